@@ -1,0 +1,1 @@
+"""Real-time sound event detection."""

@@ -1,0 +1,1 @@
+"""Sources of audio: microphones, and everything that PyAV opens."""

@@ -1,0 +1,1 @@
+"""One thin module per command, imported only when it runs."""

@@ -1,0 +1,78 @@
+"""The `streamsed` command: picks a sub-command, and turns errors into one line and an exit status."""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from streamsed.errors import StreamsedError, UsageError
+
+# Each is a module beside this one, with add_arguments(parser) and run(arguments) -> exit status.
+COMMANDS = {
+    "listen": "detect sounds live, from microphones, cameras and pipes",
+    "tag": "list the sounds in files and folders",
+    "devices": "list the microphones",
+    "models": "list the bundled models, or show one model's card",
+    "record": "save audio from a microphone or camera",
+    "train": "train a model from a recipe",
+    "export": "turn a checkpoint into a model file",
+    "evaluate": "measure detections against true labels",
+    "compare": "compare the results of training runs",
+}
+EXTRA_BY_MODULE = {"torch": "train", "matplotlib": "plot", "distributed": "cluster"}
+INTERRUPTED = 130
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version  # slow to import, so kept off the start-up path
+
+        print(f"streamsed {version('streamsed')}")
+        parser.exit()
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(prog="streamsed", description="Say which sound began and ended when.")
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if argv and argv[0] == name:
+            module = importlib.import_module(f"streamsed.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv)
+    status: int = arguments.run(arguments)
+    sys.stdout.flush()
+    return status
+
+
+def _fail(cause: object, status: int = 1) -> int:
+    print(f"streamsed: {cause}", file=sys.stderr)
+    return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # Our matrices are small: a pool of BLAS threads only slows the start and spins between calls.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("streamsed").setLevel(logging.INFO)
+    try:
+        return _run(sys.argv[1:] if argv is None else argv)
+    except StreamsedError as error:
+        return _fail(error, 2 if isinstance(error, UsageError) else 1)
+    except ModuleNotFoundError as error:
+        if error.name not in EXTRA_BY_MODULE:
+            raise
+        extra = EXTRA_BY_MODULE[error.name]
+        return _fail(f"this needs {error.name}: install streamsed with its '{extra}' extra, as in '.[cpu,{extra}]'")
+    except BrokenPipeError:
+        # The reader has what it wanted (`| head`). Python would report the pipe again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
+    except KeyboardInterrupt:
+        return INTERRUPTED

@@ -1,0 +1,1 @@
+"""From samples to events, with no device, socket, thread or clock."""

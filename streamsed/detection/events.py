@@ -1,0 +1,30 @@
+"""What detection gives back."""
+
+from dataclasses import dataclass
+
+from streamsed.arrays import Doubles, Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A sound, in seconds on its stream's clock.
+
+    It comes twice: with `offset` None as it begins, then closed, with its final onset, its peak score and the level
+    of its loudest frame. A stream has at most one open event per label.
+    """
+
+    label: str
+    onset: float
+    offset: float | None
+    score: float
+    level_dbfs: float
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    """What became final on one stream in one step. Frames follow those of the last update without a gap."""
+
+    events: list[Event]
+    edges: Doubles  # (frames + 1,) seconds on the stream's clock
+    scores: Floats  # (frames, labels): what thresholds are applied to
+    levels_dbfs: Floats  # (frames,)

@@ -1,0 +1,24 @@
+"""What a caller may choose when running a model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+PROVIDERS = ("auto", "cpu", "cuda")
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """How an engine runs its model. They hold for all of its streams."""
+
+    provider: str = "auto"
+    threads: int = 1
+    hop_seconds: float = 1.0
+
+
+@dataclass(frozen=True)
+class StreamOptions:
+    """What one stream reports. `thresholds` overrides `threshold`, which overrides the model's own."""
+
+    labels: Sequence[str] | None = None
+    threshold: float | None = None
+    thresholds: Mapping[str, float] = field(default_factory=dict)
