@@ -1,0 +1,177 @@
+"""Reads the sound of anything that PyAV opens: a file, a URL or a file object."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Self
+
+import av
+import numpy as np
+from av.stream import Discard, Disposition
+
+from streamsed.arrays import Floats
+from streamsed.audio.blocks import Block, gather_blocks
+from streamsed.errors import AudioError
+
+__all__ = ["Block", "Media", "MediaError", "NoSoundError", "read_audio"]
+
+# FFmpeg cuts a WAV file into packets of a few kB by default, and each packet costs a trip through Python.
+FILE_OPTIONS = {"max_size": str(2**18)}
+
+
+class MediaError(AudioError):
+    """`cause` is the message without the name of the source."""
+
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(name, cause)
+        self.name, self.cause = name, cause
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.cause}"
+
+
+class NoSoundError(MediaError):
+    """The source opens, but has no sound track."""
+
+
+class Media:
+    """An open source of sound. Use it in a `with` statement.
+
+    A Path is always a local file, whatever its name looks like; a str is a URL. Errors call the source `name`, and
+    never show a URL. `options` and `format` are FFmpeg's. `timeout` is in seconds: one number, or (open, read).
+    """
+
+    def __init__(
+        self,
+        source: Path | str | IO[bytes],
+        *,
+        name: str | None = None,
+        format: str | None = None,
+        options: Mapping[str, str] | None = None,
+        timeout: float | tuple[float | None, float | None] | None = None,
+    ) -> None:
+        self.name = name or (str(source) if isinstance(source, Path) else "the stream")
+        self.damaged_packets = 0
+        self._is_file = isinstance(source, Path)
+        try:
+            self.container = av.open(
+                f"file:{source}" if self._is_file else source,
+                "r",
+                format=format,
+                options={**(FILE_OPTIONS if self._is_file else {}), **(options or {})},
+                timeout=timeout,
+                metadata_errors="replace",
+            )
+        except av.FFmpegError as error:
+            raise MediaError(self.name, _why_unopened(source, error)) from None
+        try:
+            self.track = self._choose_track()
+        except MediaError:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.container.close()
+
+    @property
+    def duration_seconds(self) -> float | None:
+        """What the header claims, or FFmpeg estimates."""
+        return self.container.duration / av.time_base if self.container.duration else None
+
+    def blocks(self, seconds: float = 30.0) -> Iterator[Block]:
+        """The sound, in blocks of at most `seconds`; with 0, each packet's as soon as it arrives.
+
+        Time is that of a player: 0 is the start of the file's earliest track, or a stream's first sample. See
+        `Block.follows` for gaps and changes of format. Packets that cannot be decoded are passed over and counted.
+        If reading fails, all that came before is yielded, and then MediaError is raised.
+        """
+        self._failure: av.FFmpegError | None = None
+        start = self.container.start_time
+        zero_seconds = start / av.time_base if self._is_file and start is not None else None
+        # Generous, since an estimated duration may be well short of the truth.
+        latest_seconds = 2 * self.duration_seconds + 60 if self.duration_seconds else math.inf
+        yield from gather_blocks(self._frames(), seconds, zero_seconds, latest_seconds)
+        if self._failure is not None:
+            raise MediaError(self.name, f"reading failed: {_describe(self._failure)}")
+
+    def _frames(self) -> Iterator[av.AudioFrame]:
+        decode = self.track.codec_context.decode
+        try:
+            for packet in self.container.demux(self.track):
+                try:
+                    yield from decode(packet)
+                except av.FFmpegError:
+                    self.damaged_packets += 1
+        except av.FFmpegError as error:
+            self._failure = error
+
+    def _choose_track(self) -> av.AudioStream:
+        if not self.container.streams.audio:
+            raise NoSoundError(self.name, "it has no sound track; record or export it with audio switched on")
+        # Phones add tracks of spatial audio that FFmpeg has no decoder for.
+        tracks = [track for track in self.container.streams.audio if track.codec_context is not None]
+        if not tracks:
+            raise MediaError(self.name, "FFmpeg has no decoder for its sound; export it as WAV, FLAC or AAC")
+        chosen = max(tracks, key=lambda track: bool(track.disposition & Disposition.default))
+        for stream in self.container.streams:
+            if stream.index != chosen.index:
+                stream.discard = Discard.all
+        return chosen
+
+
+def _describe(error: av.FFmpegError) -> str:
+    """FFmpeg's own text for the error, which unlike str(error) holds no URL."""
+    return "timed out" if isinstance(error, av.ExitError) else str(error.strerror)
+
+
+def _why_unopened(source: object, error: av.FFmpegError) -> str:
+    if not isinstance(source, Path):
+        return _describe(error)
+    if isinstance(error, FileNotFoundError):
+        return "no such file; check the path"
+    if isinstance(error, PermissionError):
+        return "permission denied; give this user the right to read it"
+    if source.is_dir():
+        return "it is a folder; name a file in it"
+    if source.is_file() and source.stat().st_size == 0:
+        return "the file is empty; copy or record it again"
+    return f"not audio, or damaged beyond reading ({_describe(error)}); check that a media player can play it"
+
+
+def mix_down(samples: Floats) -> Floats:
+    """The mean of the channels, with those of opposite polarity turned over so that they do not cancel."""
+    if samples.shape[1] == 1:
+        return samples[:, 0]
+    centred = samples - samples.mean(axis=0)
+    products = centred.T @ centred
+    signs = np.where(products[products.diagonal().argmax()] < 0, -1, 1).astype(np.float32)
+    mono: Floats = samples @ (signs / np.float32(len(signs)))
+    return mono
+
+
+def read_audio(path: Path | str, sample_rate: int) -> Floats:
+    """A whole file as mono at `sample_rate`, with silence in its gaps and in place of NaN samples."""
+    import soxr
+
+    runs: list[list[Block]] = []
+    with Media(Path(path)) as media:
+        for block in media.blocks():
+            if not runs or not block.follows(runs[-1][-1]):
+                runs.append([])
+            runs[-1].append(block)
+    if not runs:
+        raise MediaError(media.name, "it holds no samples; copy or record it again")
+    pieces: list[Floats] = []
+    length = 0
+    for run in runs:
+        samples = np.nan_to_num(np.concatenate([block.samples for block in run]), copy=False, posinf=0, neginf=0)
+        silence = np.zeros(max(0, round(run[0].start_seconds * sample_rate) - length), np.float32)
+        pieces += [silence, soxr.resample(mix_down(samples), run[0].sample_rate, sample_rate)]
+        length += len(silence) + len(pieces[-1])
+    return np.concatenate(pieces)
