@@ -1,0 +1,1 @@
+"""Label files, and metrics of detections against them."""
