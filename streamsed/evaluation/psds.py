@@ -10,6 +10,7 @@ from streamsed.errors import DataError
 from streamsed.evaluation.scores import FrameScores
 from streamsed.evaluation.threshold_sweep import Sweep
 from streamsed.evaluation.timeline import (
+    SECONDS_PER_HOUR,
     TICKS_PER_FILE,
     TICKS_PER_SECOND,
     Ints,
@@ -18,8 +19,6 @@ from streamsed.evaluation.timeline import (
     spans_by_label,
     to_ticks,
 )
-
-SECONDS_PER_HOUR = 3600
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class PsdsSettings:
 
 PSDS1 = PsdsSettings(dtc=0.7, gtc=0.7)
 PSDS2 = PsdsSettings(dtc=0.1, gtc=0.1, cttc=0.3, alpha_ct=0.5)
+NAMED_SETTINGS = {"psds1": PSDS1, "psds2": PSDS2}
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ _FOUND, _FALSE, _CROSS = range(3)
 
 def _count_changes(sweep: Sweep, truths: Sequence[Spans], own: int, settings: PsdsSettings) -> _Changes:
     passing = truths[own].covers(sweep.detections, settings.dtc)
-    false = np.flatnonzero(~passing)
+    false = np.flatnonzero(~passing & (sweep.detections.lengths > 0))
     by_kind = {_FOUND: sweep.found_changes(truths[own], passing, settings.gtc), _FALSE: sweep.changes(false)}
     if settings.alpha_ct:
         false_files = sweep.detections.files[false]
@@ -126,8 +126,8 @@ class PsdsCounts:
             edges[-1] - edges[0] if durations is None else durations[file] for file, (edges, _) in scores.items()
         ]
         self._hours = np.array(seconds) / SECONDS_PER_HOUR
-        self._events = np.array([truth.count_by_file(len(scores)) for truth in truths])
-        event_ticks = np.array([np.bincount(truth.files, truth.lengths, len(scores)) for truth in truths])
+        self._events = np.array([truth.sum_by_file(len(scores)) for truth in truths])
+        event_ticks = np.array([truth.sum_by_file(len(scores), truth.lengths) for truth in truths])
         self._event_hours = event_ticks / TICKS_PER_SECOND / SECONDS_PER_HOUR
         self._changes = [
             _count_changes(sweep, truths, own, settings) for own, sweep in enumerate(_sweeps(scores, columns))
@@ -138,6 +138,8 @@ class PsdsCounts:
         weights = np.ones(len(self._hours)) if weights is None else weights
         settings, events, event_hours = self._settings, self._events @ weights, self._event_hours @ weights
         present = np.flatnonzero(events)
+        if not len(present):
+            return Psds(np.nan, {}, Roc(np.zeros(1), np.zeros(1)), {})
         rate_by_kind = np.zeros(_CROSS + len(events))
         rate_by_kind[_FALSE] = 1 / (self._hours @ weights)
         rate_by_kind[_CROSS + present] = settings.alpha_ct / max(len(present) - 1, 1) / event_hours[present]

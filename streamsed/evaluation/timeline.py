@@ -4,7 +4,7 @@ Whole numbers make every comparison exact: an overlap of just 70 % does not fail
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -17,6 +17,7 @@ from streamsed.errors import DataError
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
+SECONDS_PER_HOUR = 3600
 TICKS_PER_SECOND = 1_000_000
 MAX_DAYS = 30
 MAX_SECONDS = MAX_DAYS * 86_400
@@ -34,7 +35,7 @@ class Sound(Protocol):
     def offset(self) -> float | None: ...
 
 
-SoundsByFile = Mapping[str, Iterable[Sound]]
+SoundsByFile = Mapping[str, Sequence[Sound]]
 
 
 def to_ticks(seconds: ArrayLike, files: ArrayLike) -> Ints:
@@ -97,8 +98,16 @@ class Spans:
     def covers(self, others: "Spans", fraction: float) -> Flags:
         return self.overlap(others) >= others.share(fraction)
 
-    def count_by_file(self, file_count: int) -> Doubles:
-        return np.bincount(self.files, minlength=file_count).astype(np.float64)
+    def sum_by_file(self, file_count: int, amounts: Ints | Flags | None = None) -> Doubles:
+        """The sum of each span's amount, or else the count of spans."""
+        return np.bincount(self.files, amounts, file_count).astype(np.float64)
+
+
+def pairs_in_ranges(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
+    """Every (i, j) with first[i] <= j < stop[i]."""
+    sizes = np.maximum(stop - first, 0)
+    owners = np.repeat(np.arange(len(first)), sizes)
+    return owners, np.arange(len(owners)) + (first + sizes - np.cumsum(sizes))[owners]
 
 
 def spans_by_label(sounds: SoundsByFile, files: Iterable[str]) -> defaultdict[str, Spans]:

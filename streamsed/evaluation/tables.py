@@ -1,0 +1,174 @@
+"""Reads tables of text as people and programs save them: any usual separator, with a header or without."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from pathlib import Path
+
+from streamsed.errors import DataError
+from streamsed.evaluation.timeline import MAX_DAYS, MAX_SECONDS
+
+MAX_MEGABYTES = 100
+MAX_TITLE_ROWS = 30
+SEPARATORS = "\t;,| "
+
+Columns = Mapping[str, int]  # where in a row each field stands
+ColumnFinder = Callable[[Sequence[str]], Columns | None]
+
+_TIME = re.compile(r"(?:(?:(\d{1,9}):)?(\d{1,9}):)?\+?((?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?s?", re.IGNORECASE)
+_MAX_TIME_CHARACTERS = 40
+_EXTENSION = re.compile(r"\.(?:[a-z][a-z0-9]{1,4}|3g[p2])$", re.IGNORECASE)
+
+
+def _match_time(cell: str) -> re.Match[str] | None:
+    return _TIME.fullmatch(cell) if len(cell) <= _MAX_TIME_CHARACTERS else None
+
+
+def is_time(cell: str) -> bool:
+    return _match_time(cell.removeprefix("-")) is not None
+
+
+def without_extension(name: str) -> str:
+    """Keeps the dots of a name such as DESED's `Y0a_30.000_40.000`."""
+    return _EXTENSION.sub("", name)
+
+
+def column_key(heading: str) -> str:
+    """The same for `Begin Time (s)`, `begin_time` and `BeginTime`."""
+    return re.sub(r"[\W_]+", "", re.sub(r"[ _(\[](?:s|secs?|seconds)[)\]]?$", "", heading.casefold()))
+
+
+def quoted(cell: str) -> str:
+    return repr(cell if len(cell) <= 60 else f"{cell[:60]}...")
+
+
+def read_text(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(MAX_MEGABYTES * 2**20 + 1)
+    if len(data) > MAX_MEGABYTES * 2**20:
+        raise DataError(f"{path} is over the limit of {MAX_MEGABYTES} MB for a table: split it into a folder of files")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        row = data.count(b"\n", 0, error.start) + 1
+        raise DataError(f"{path}, row {row}: this is not UTF-8 text; save the table as 'CSV UTF-8'") from None
+
+
+class Table:
+    """Yields each row as {field: text}, and knows which row it is at, for `error`.
+
+    `from_header` finds the columns in a row that is a header; failing that, `from_data` finds them in a row of data.
+    Either gives None for any other row. `expected` tells the user what the table should hold.
+    """
+
+    def __init__(self, path: Path, from_header: ColumnFinder, from_data: ColumnFinder, expected: str) -> None:
+        self.path, self.row_number = path, 0
+        self.columns: Columns = {}
+        self._header: list[str] = []
+        self._width = 0
+        self._decimal_marks: set[str] = set()
+        self._rows: Iterator[list[str]] = iter(())
+        text = read_text(path)
+        if text.strip() and not (self._find_header(text, from_header) or self._find_data(text, from_data)):
+            self.row_number, first = next((n, row) for n, row in enumerate(text.splitlines(), 1) if row.strip())
+            raise self.error(f"cannot tell the columns from {quoted(first)}; {expected}")
+
+    def __iter__(self) -> Iterator[dict[str, str]]:
+        for cells in self._rows:
+            if cells == self._header or cells[0].startswith("# "):  # tables joined end to end; a comment
+                continue
+            if len(cells) > self._width:
+                raise self.error(
+                    f"it has {len(cells)} cells where the table has {self._width}; "
+                    "put quotes around any cell that holds the separator, as a decimal comma may"
+                )
+            row = {field: cells[at] if at < len(cells) else "" for field, at in self.columns.items()}
+            if any("\n" in cell for cell in row.values()):
+                raise self.error("a cell runs over several lines; remove the line break or the stray quotation mark")
+            yield row
+
+    def error(self, cause: str) -> DataError:
+        return DataError(f"{self.path}, row {self.row_number}: {cause}")
+
+    def seconds(self, cell: str, what: str) -> float:
+        match = _match_time(cell)
+        if match is None:
+            raise self.error(f"the {what} is {quoted(cell) if cell else 'empty'}; write seconds from 0, such as 1234.5")
+        hours, minutes, number = match.groups("0")
+        self._decimal_marks.update(mark for mark in ".," if mark in number)
+        if len(self._decimal_marks) > 1:
+            raise self.error(f"with {quoted(cell)} the times use both '.' and ','; keep one decimal mark, and no other")
+        seconds = 3600 * int(hours) + 60 * int(minutes) + float(number.replace(",", "."))
+        if seconds > MAX_SECONDS:
+            raise self.error(f"the {what} {cell} is over {MAX_DAYS} days; write seconds from the recording's start")
+        return seconds
+
+    def _find_header(self, text: str, from_header: ColumnFinder) -> bool:
+        for rows in self._readings(text):
+            for cells in self._first_rows(rows):
+                try:
+                    columns = from_header(cells)
+                except DataError as error:
+                    raise self.error(str(error)) from None
+                if columns:
+                    self.columns, self._header, self._width, self._rows = columns, cells, len(cells), rows
+                    return True
+        return False
+
+    def _find_data(self, text: str, from_data: ColumnFinder) -> bool:
+        for rows in self._readings(text):
+            kept = []
+            for cells in self._first_rows(rows):
+                if columns := from_data(cells):
+                    self.columns, self._width, self._rows = columns, len(cells), chain(kept, [cells], rows)
+                    return True
+                if without_extension(cells[0]) != cells[0] and not any(map(is_time, cells)):
+                    kept.append(cells)  # a recording without events
+                elif len(cells) > 1 or is_time(cells[0].split()[0]):
+                    break  # no title, but a faulty row or an unknown header, which must not be passed over
+        return False
+
+    def _readings(self, text: str) -> Iterator[Iterator[list[str]]]:
+        """The rows that each way of splitting the text would give."""
+        if text.lstrip().startswith("{"):
+            yield self._json_rows(text)
+        else:
+            yield from (self._split_rows(text, separator) for separator in SEPARATORS)
+
+    @staticmethod
+    def _first_rows(rows: Iterator[list[str]]) -> Iterator[list[str]]:
+        try:
+            yield from islice(rows, MAX_TITLE_ROWS)
+        except DataError:
+            return  # the quotation marks do not fit this separator
+
+    def _split_rows(self, text: str, separator: str) -> Iterator[list[str]]:
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True)
+        self.row_number = 1
+        try:
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                while cells and not cells[-1]:
+                    cells.pop()
+                if cells:
+                    yield cells
+                self.row_number = reader.line_num + 1
+        except csv.Error as error:
+            raise self.error(f"its cells cannot be told apart ({error}); check its quotation marks") from None
+
+    def _json_rows(self, text: str) -> Iterator[list[str]]:
+        keys: list[str] = []
+        for self.row_number, line in enumerate(text.split("\n"), 1):
+            if not line.strip():
+                continue
+            try:
+                values = dict(json.loads(line))
+            except (ValueError, TypeError, RecursionError):
+                raise self.error("it is not a JSON object; write one whole object on each line") from None
+            if not keys:
+                keys = list(map(str, values))
+                yield keys
+            yield ["" if values.get(key) is None else str(values[key]) for key in keys] or [""]
