@@ -10,13 +10,17 @@ import numpy as np
 from av.stream import Discard, Disposition
 
 from streamsed.arrays import Floats
-from streamsed.audio.blocks import Block, gather_blocks
+from streamsed.audio.blocks import Block
+from streamsed.audio.frames import gather_blocks
+from streamsed.audio.wav_header import WavLength, check_wav_length
 from streamsed.errors import AudioError
 
 __all__ = ["Block", "Media", "MediaError", "NoSoundError", "read_audio"]
 
 # FFmpeg cuts a WAV file into packets of a few kB by default, and each packet costs a trip through Python.
-FILE_OPTIONS = {"max_size": str(2**18)}
+WAV_PACKET_BYTES = 2**18
+# Between words, AMR sends packets this small, each for 20 ms of quiet. FFmpeg's decoder refuses them.
+AMR_PAUSE_BYTES = 6
 
 
 class MediaError(AudioError):
@@ -53,16 +57,22 @@ class Media:
         self.name = name or (str(source) if isinstance(source, Path) else "the stream")
         self.damaged_packets = 0
         self._is_file = isinstance(source, Path)
+        self.wav_length = WavLength.RIGHT
         try:
+            if isinstance(source, Path):
+                if source.is_file():  # a pipe can be read only once
+                    self.wav_length = check_wav_length(source)
+                unfinished = self.wav_length is WavLength.UNFINISHED
+                options = {"max_size": str(WAV_PACKET_BYTES), "ignore_length": f"{unfinished:d}", **(options or {})}
             self.container = av.open(
                 f"file:{source}" if self._is_file else source,
                 "r",
                 format=format,
-                options={**(FILE_OPTIONS if self._is_file else {}), **(options or {})},
+                options=dict(options or {}),
                 timeout=timeout,
                 metadata_errors="replace",
             )
-        except av.FFmpegError as error:
+        except (av.FFmpegError, OSError) as error:
             raise MediaError(self.name, _why_unopened(source, error)) from None
         try:
             self.track = self._choose_track()
@@ -82,7 +92,8 @@ class Media:
     @property
     def duration_seconds(self) -> float | None:
         """What the header claims, or FFmpeg estimates."""
-        return self.container.duration / av.time_base if self.container.duration else None
+        duration = self.container.duration
+        return duration / av.time_base if duration and duration > 0 else None
 
     def blocks(self, seconds: float = 30.0) -> Iterator[Block]:
         """The sound, in blocks of at most `seconds`; with 0, each packet's as soon as it arrives.
@@ -107,7 +118,10 @@ class Media:
                 try:
                     yield from decode(packet)
                 except av.FFmpegError:
-                    self.damaged_packets += 1
+                    if self.track.codec_context.name.startswith("amr") and packet.size <= AMR_PAUSE_BYTES:
+                        yield _amr_pause(self.track.codec_context.sample_rate)
+                    else:
+                        self.damaged_packets += 1
         except av.FFmpegError as error:
             self._failure = error
 
@@ -125,12 +139,18 @@ class Media:
         return chosen
 
 
-def _describe(error: av.FFmpegError) -> str:
+def _amr_pause(sample_rate: int) -> av.AudioFrame:
+    frame = av.AudioFrame.from_ndarray(np.zeros((1, sample_rate // 50), np.float32), format="fltp", layout="mono")
+    frame.sample_rate = sample_rate
+    return frame
+
+
+def _describe(error: av.FFmpegError | OSError) -> str:
     """FFmpeg's own text for the error, which unlike str(error) holds no URL."""
     return "timed out" if isinstance(error, av.ExitError) else str(error.strerror)
 
 
-def _why_unopened(source: object, error: av.FFmpegError) -> str:
+def _why_unopened(source: object, error: av.FFmpegError | OSError) -> str:
     if not isinstance(source, Path):
         return _describe(error)
     if isinstance(error, FileNotFoundError):

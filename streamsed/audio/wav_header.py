@@ -1,0 +1,51 @@
+"""Compares the length that a WAV header gives with the file's. FFmpeg believes the header, and says nothing."""
+
+import re
+import struct
+from enum import Enum, auto
+from pathlib import Path
+
+# What sox, arecord, FFmpeg and others write for a length that they do not know yet.
+PLACEHOLDER_SIZES = {0x7FFF0000, 0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF}
+MAX_CHUNKS = 1000
+CHUNK_NAME = re.compile(rb"[A-Za-z_][\w ]{3}")
+APPENDED_TAGS = (b"ID3", b"TAG", b"APETAGEX")
+
+
+class WavLength(Enum):
+    RIGHT = auto()
+    UNFINISHED = auto()  # the samples go on to the end of the file, whatever the header says
+    CUT_SHORT = auto()
+
+
+def check_wav_length(path: Path) -> WavLength:
+    """RIGHT also for a file of another kind."""
+    file_size = path.stat().st_size
+    with path.open("rb") as file:
+        if not re.match(rb"(RIFF|RF64|BW64)....WAVE", file.read(12), re.DOTALL):
+            return WavLength.RIGHT
+        long_size = None
+        for _ in range(MAX_CHUNKS):
+            start = file.tell() + 8
+            if len(head := file.read(24)) < 8:
+                break
+            name, size = struct.unpack_from("<4sI", head)
+            if name == b"ds64":
+                long_size = int.from_bytes(head[16:], "little")
+            elif name == b"data":
+                size = size if long_size is None else long_size
+                if start + size > file_size:
+                    return WavLength.UNFINISHED if size in PLACEHOLDER_SIZES or size >> 62 else WavLength.CUT_SHORT
+                file.seek(start + size)
+                tail, bytes_left = file.read(9), file_size - start - size
+                # Not every writer pads an odd length, as it should.
+                ends_here = _is_metadata(tail, bytes_left) or (size % 2 and _is_metadata(tail[1:], bytes_left))
+                return WavLength.RIGHT if ends_here else WavLength.UNFINISHED
+            file.seek(start + size + size % 2)
+    return WavLength.RIGHT
+
+
+def _is_metadata(tail: bytes, bytes_left: int) -> bool:
+    if len(tail) < 8 or tail.startswith(APPENDED_TAGS):
+        return True
+    return bool(CHUNK_NAME.match(tail)) and int.from_bytes(tail[4:8], "little") <= bytes_left
