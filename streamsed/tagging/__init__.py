@@ -1,0 +1,1 @@
+"""Finds the sounds in recordings: one file, or an archive on many cores or machines."""

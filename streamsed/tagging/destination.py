@@ -1,0 +1,57 @@
+"""Where the events go: to stdout, into one file, or into a folder with a table for each recording."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from streamsed.atomic import is_device, text_written_whole
+from streamsed.tagging.inputs import RESUME_SUFFIX, Recording, absolute
+from streamsed.tagging.job import Outcome
+from streamsed.tagging.tables import TABLES, Layout, Table
+
+FORMAT_BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl"}
+
+
+class Destination:
+    """`output` is as the user typed it, since a slash at its end makes it a folder."""
+
+    def __init__(self, output: str | None, format: str | None) -> None:
+        self.path = None if output is None or output in ("-", "/dev/stdout") else absolute(output)
+        suffix = self.path.suffix.lower() if self.path else ""
+        self.format = format or FORMAT_BY_SUFFIX.get(suffix, "table")
+        self.folder = None
+        if self.path and output:
+            per_recording = self.format in ("audacity", "raven") and not suffix and not self.path.exists()
+            if per_recording or self.path.is_dir() or output.endswith(("/", os.sep)):
+                self.folder = self.path
+        self._stdout: Table | None = None
+
+    @property
+    def resume_path(self) -> Path | None:
+        if self.path is None or is_device(self.path):
+            return None
+        return self.folder / RESUME_SUFFIX if self.folder else self.path.with_name(f".{self.path.name}{RESUME_SUFFIX}")
+
+    def add(self, recording: Recording, outcome: Outcome, layout: Layout) -> None:
+        """Writes what can be written before the run has ended."""
+        kind = TABLES[self.format]
+        if self.folder:
+            with text_written_whole(self.folder / f"{recording.stem}{kind.suffix}") as file:
+                kind(file, layout).add(recording, outcome)
+        elif self.path is None:
+            if self._stdout is None:
+                if isinstance(sys.stdout, io.TextIOWrapper):  # the same bytes as in a file, on Windows too
+                    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+                self._stdout = kind(sys.stdout, layout)
+            self._stdout.add(recording, outcome)
+            sys.stdout.flush()
+
+    def finish(self, results: Iterable[tuple[Recording, Outcome]], layout: Layout) -> None:
+        if self.path and not self.folder:
+            with text_written_whole(self.path) as file:
+                table = TABLES[self.format](file, layout)
+                for recording, outcome in results:
+                    if outcome.was_read:
+                        table.add(recording, outcome)

@@ -1,0 +1,119 @@
+"""One run of `tag`, from the paths that were typed to the exit status."""
+
+import logging
+import sqlite3
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from streamsed.atomic import text_written_whole
+from streamsed.detection.engine import Engine
+from streamsed.errors import AudioError, DataError, UsageError
+from streamsed.tagging.archive import tag_archive
+from streamsed.tagging.destination import Destination
+from streamsed.tagging.executors import Executor, InProcess, LocalWorkers, usable_cores
+from streamsed.tagging.inputs import MEDIA_SUFFIXES, Inputs
+from streamsed.tagging.job import Job, Status
+from streamsed.tagging.ledger import Ledger
+from streamsed.tagging.progress import Progress
+from streamsed.tagging.summary import Summary
+from streamsed.tagging.tables import Layout, printable, write_report
+
+log = logging.getLogger(__name__)
+
+
+def _shown(path: Path) -> str:
+    here = Path.cwd()
+    return printable(str(path.relative_to(here) if path.is_relative_to(here) else path))
+
+
+class Run:
+    def __init__(self, job: Job, engine: Engine, destination: Destination, report: Path | None) -> None:
+        self._job, self._engine, self._destination, self._report = job, engine, destination, report
+        self._labels = engine.open(engine.model.sample_rate, job.stream).labels
+        folders = {"--output": destination.folder, "--scores": job.scores, "--plot": job.plots, "--clips": job.clips}
+        files = {"--output": None if destination.folder else destination.path, "--report": report}
+        self._folders = {flag: path for flag, path in folders.items() if path}
+        self._files = {flag: path for flag, path in files.items() if path}
+
+    def tag(self, paths: Sequence[str], jobs: int | None, cluster: str | None) -> int:
+        inputs = Inputs(paths, exclude=[*self._folders.values(), *self._files.values()])
+        self._check_outputs(inputs)
+        try:
+            with closing(Ledger(self._destination.resume_path, self._job)) as ledger:
+                ledger.list_inputs(inputs)
+                files, size, name_width = ledger.totals()
+                self._check_inputs(ledger, files, paths)
+                label_width = max(map(len, self._labels))
+                layout = Layout(name_width, label_width, self._engine.model.sample_rate, self._job.channel)
+                with closing(self._executor(files, jobs, cluster)) as executor:
+                    progress = Progress(files, size)
+                    summary = self._work(ledger, executor, progress, layout)
+                self._finish(ledger, summary, layout)
+        except sqlite3.OperationalError as error:
+            raise DataError(f"cannot keep the list of results: {error}; free some disk space") from None
+        # A single file's events, on the screen, are their own summary.
+        if summary.read and (files > 1 or self._destination.path or not summary.events):
+            log.info("%s", summary.text(progress.resumed))
+        return 1 if summary.bad or not summary.read else 0
+
+    def _check_outputs(self, inputs: Inputs) -> None:
+        for flag, folder in self._folders.items():
+            if inputs.root and folder.resolve() == inputs.root.resolve():
+                raise UsageError(
+                    f"{flag} would write beside the recordings, over any labels there; name another folder"
+                )
+            if folder.exists() and not folder.is_dir():
+                raise UsageError(f"{flag} {_shown(folder)} is a file; name a folder")
+        for flag, file in self._files.items():
+            if MEDIA_SUFFIXES.fullmatch(file.suffix) or file.is_dir():
+                raise UsageError(f"{flag} {_shown(file)} names a recording or a folder; name a table, such as out.csv")
+            file.parent.mkdir(parents=True, exist_ok=True)
+        if len(set(self._files.values())) < len(self._files):
+            raise UsageError("--output and --report name the same file; give each its own")
+        if self._destination.format == "tsv" and self._job.scores and self._job.scores == self._destination.folder:
+            raise UsageError("--output and --scores would write the same files; give each its own folder")
+
+    def _check_inputs(self, ledger: Ledger, files: int, paths: Sequence[str]) -> None:
+        if not files:
+            raise AudioError(f"no audio or video files in {printable(', '.join(paths[:3]))}; check the path")
+        if files > 1 and self._destination.format == "audacity" and not self._destination.folder:
+            raise UsageError("Audacity labels belong to one recording; for several, give a folder: --output labels/")
+        for flag, file in self._files.items():
+            if ledger.holds(file):
+                raise UsageError(f"{flag} {_shown(file)} is one of the inputs; name another file")
+
+    def _executor(self, files: int, jobs: int | None, cluster: str | None) -> Executor:
+        if cluster:
+            from streamsed.tagging.cluster import Cluster
+
+            return Cluster(self._job, cluster)
+        if files == 1:
+            return InProcess(self._job, self._engine)
+        return LocalWorkers(self._job, jobs or max(1, usable_cores() // self._job.run.threads))
+
+    def _work(self, ledger: Ledger, executor: Executor, progress: Progress, layout: Layout) -> Summary:
+        summary = Summary()
+        prints_events = self._destination.path is None and sys.stdout.isatty()
+        try:
+            for recording, outcome in tag_archive(ledger, executor, progress):
+                summary.add(outcome)
+                # Unlike a photo or a note, a silent video is a recording that the user may have counted on.
+                worth_a_line = outcome.status is not Status.OK and not recording.skipped
+                if worth_a_line or (prints_events and outcome.events):
+                    progress.hide()
+                if outcome.was_read:
+                    self._destination.add(recording, outcome, layout)
+                if worth_a_line:
+                    log.warning("streamsed: %s: %s", _shown(recording.path), outcome.detail)
+        finally:
+            progress.hide()
+        return summary
+
+    def _finish(self, ledger: Ledger, summary: Summary, layout: Layout) -> None:
+        if summary.read:  # or a mistyped path would wipe the last run's table
+            self._destination.finish(ledger.results(), layout)
+        if self._report:
+            with text_written_whole(self._report) as file:
+                write_report(file, ledger.results(), "\t" if self._report.suffix.lower() == ".tsv" else ",")

@@ -1,0 +1,169 @@
+"""Passes files through an engine. Everything that detects sounds in a file goes this way."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsed.arrays import Doubles, Floats
+from streamsed.audio.blocks import MAX_BLOCK_VALUES, Block
+from streamsed.audio.damage import find_damage
+from streamsed.audio.media import Media, MediaError
+from streamsed.detection.engine import Engine, Stream
+from streamsed.detection.events import Event, Update
+from streamsed.detection.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+from streamsed.detection.options import StreamOptions
+
+BLOCK_SECONDS = 30.0
+# Short clips share a step of the engine, up to this much sound.
+STEP_SECONDS = 64.0
+# A gap or a change of format restarts detection. One sound heard this closely on both sides is one event.
+SEAM_SECONDS = 0.5
+# Frames shorter than this come from rounding, and would print as empty.
+SHORTEST_FRAME_SECONDS = 2e-6
+
+
+@dataclass(eq=False)
+class Scan:
+    """One file's passage. `on_scores` gets (edges, scores) for frames that run from 0 to the end without a gap."""
+
+    path: Path
+    on_scores: Callable[[Doubles, Floats], None] | None = None
+    events: list[Event] = field(default_factory=list)
+    duration_seconds: float = 0.0
+    expected_seconds: float | None = None
+    gap_seconds: float = 0.0
+    sample_rate: int = 0
+    comment: str = ""
+    damage: str | None = None  # why only a part was read
+    error: MediaError | None = None  # why nothing was read
+    _scored_seconds: float = 0.0
+    _seam_seconds: float = -np.inf
+    _last_by_label: dict[str, int] = field(default_factory=dict)
+
+    def take(self, update: Update, ends_stream: bool) -> None:
+        for event in update.events:
+            if event.offset is not None:
+                self._add_event(event)
+        if len(update.scores):
+            self._add_scores(update.edges, update.scores)
+        if ends_stream:
+            self._seam_seconds = self._scored_seconds
+
+    def _add_event(self, event: Event) -> None:
+        if (index := self._last_by_label.get(event.label)) is not None:
+            last = self.events[index]
+            assert last.offset is not None
+            if last.onset < self._seam_seconds <= event.onset + 1e-3 and event.onset - last.offset <= SEAM_SECONDS:
+                score, level = max(last.score, event.score), max(last.level_dbfs, event.level_dbfs)
+                self.events[index] = replace(last, offset=event.offset, score=score, level_dbfs=level)
+                return
+        self._last_by_label[event.label] = len(self.events)
+        self.events.append(event)
+
+    def _add_scores(self, edges: Doubles, scores: Floats) -> None:
+        if edges[0] > self._scored_seconds + SHORTEST_FRAME_SECONDS:  # one frame of zeros stands for missing audio
+            scores = np.concatenate([np.zeros_like(scores[:1]), scores])
+        else:
+            edges = edges[1:]
+        edges = np.concatenate([[self._scored_seconds], edges])
+        self._scored_seconds = float(edges[-1])
+        if self.on_scores is not None:
+            self.on_scores(edges, scores)
+
+
+class _Piece(NamedTuple):
+    stream: Stream
+    block: Block
+    ends_stream: bool
+
+
+def checked_blocks(media: Media, channel: int | None) -> Iterator[Block]:
+    """The file's sound, or that of one channel, counted from 1."""
+    for block in media.blocks(BLOCK_SECONDS):
+        channels = block.samples.shape[1]
+        if not MIN_SAMPLE_RATE <= block.sample_rate <= MAX_SAMPLE_RATE:
+            limits = f"{MIN_SAMPLE_RATE} to {MAX_SAMPLE_RATE} Hz"
+            raise MediaError(media.name, f"its sample rate is {block.sample_rate} Hz, outside {limits}; resample it")
+        if channel is None:
+            if channels > MAX_CHANNELS:
+                cause = f"it has {channels} channels, over the limit of {MAX_CHANNELS}; pick one with --channel"
+                raise MediaError(media.name, cause)
+            yield block
+        elif 1 <= channel <= channels:
+            yield block._replace(samples=block.samples[:, channel - 1 : channel])
+        else:
+            raise MediaError(media.name, f"it has no channel {channel}; choose from 1 to {channels}")
+
+
+def _read(scan: Scan, channel: int | None) -> Iterator[Block]:
+    """Notes in `scan` what there is to say about the file, errors too."""
+    try:
+        with Media(scan.path) as media:
+            scan.expected_seconds = media.duration_seconds
+            scan.comment = media.container.metadata.get("comment", "")
+            for block in checked_blocks(media, channel):
+                if scan.sample_rate and block.start_seconds - scan.duration_seconds > 1e-3:
+                    scan.gap_seconds += block.start_seconds - scan.duration_seconds
+                scan.sample_rate = min(scan.sample_rate or block.sample_rate, block.sample_rate)
+                scan.duration_seconds = block.end_seconds
+                yield block
+            if not scan.sample_rate:
+                raise MediaError(media.name, "it holds no sound that can be decoded; copy or record it again")
+            scan.damage = find_damage(media, scan.path, scan.duration_seconds, scan.gap_seconds)
+    except MediaError as error:
+        if scan.sample_rate:
+            scan.damage = f"only the first {scan.duration_seconds:.1f} s were read: {error.cause}"
+        else:
+            scan.error = error
+
+
+def _pieces(engine: Engine, blocks: Iterator[Block], options: StreamOptions) -> Iterator[_Piece]:
+    stream = None
+    block = next(blocks, None)
+    while block is not None:
+        stream = stream or engine.open(block.sample_rate, options, start_seconds=block.start_seconds)
+        following = next(blocks, None)
+        ends_stream = following is None or not following.follows(block)
+        yield _Piece(stream, block, ends_stream)
+        stream, block = None if ends_stream else stream, following
+
+
+def run_scans(
+    engine: Engine,
+    scans: Iterable[Scan],
+    options: StreamOptions,
+    channel: int | None = None,
+    on_step: Callable[[Scan], None] | None = None,
+) -> Iterator[Scan]:
+    """Gives each scan back, in order, once it is complete. One file is open at a time."""
+    waiting: list[tuple[Scan, _Piece]] = []
+    read_to_end: list[Scan] = []
+    seconds = values = 0.0
+
+    def step() -> Iterator[Scan]:
+        if waiting:
+            ending = [piece.stream for _, piece in waiting if piece.ends_stream]
+            updates = engine.step({piece.stream: piece.block.samples for _, piece in waiting}, ending=ending)
+            for scan, piece in waiting:
+                scan.take(updates[piece.stream], piece.ends_stream)
+            if on_step is not None:
+                on_step(waiting[-1][0])
+        for scan in read_to_end:
+            scan.events.sort(key=lambda event: (event.onset, event.label))
+        yield from read_to_end
+        waiting.clear()
+        read_to_end.clear()
+
+    for scan in scans:
+        for piece in _pieces(engine, _read(scan, channel), options):
+            waiting.append((scan, piece))
+            seconds += piece.block.seconds
+            values += piece.block.samples.size
+            if not piece.ends_stream or seconds >= STEP_SECONDS or values >= MAX_BLOCK_VALUES:
+                yield from step()
+                seconds = values = 0.0
+        read_to_end.append(scan)
+    yield from step()
