@@ -1,0 +1,85 @@
+"""Files, played in real time, and pipes, read as fast as they are filled."""
+
+import sys
+import time
+from collections.abc import Generator, Iterable
+from io import FileIO
+from pathlib import Path
+
+from streamsed.audio.blocks import Block
+from streamsed.audio.pcm import PcmDecoder, PcmFormat
+from streamsed.audio.sources import BLOCK_SECONDS, Source
+from streamsed.errors import AudioError
+
+# By default FFmpeg reads seconds of a stream before it gives the first sample.
+QUICK_START_OPTIONS = {"analyzeduration": "200000", "max_size": "2048"}
+
+
+def in_real_time(blocks: Iterable[Block]) -> Generator[Block, None, None]:
+    """Gives each block when a microphone would have heard its end."""
+    began: float | None = None
+    for block in blocks:
+        began = time.monotonic() - block.start_seconds if began is None else began
+        time.sleep(max(0.0, began + block.end_seconds - time.monotonic()))
+        yield block
+
+
+def _raw_blocks(file: FileIO, pcm: PcmFormat, seconds: float) -> Generator[Block, None, None]:
+    decoder = PcmDecoder(pcm)
+    while data := file.read(round(seconds * pcm.sample_rate) * pcm.frame_bytes):
+        yield decoder.decode(data)
+
+
+class FileSource(Source):
+    reconnects = False
+
+    def __init__(self, path: Path, pcm: PcmFormat | None = None, paced: bool = True) -> None:
+        self.name, self.shown = path.stem, path.name
+        self._path, self._pcm, self._paced = path, pcm, paced
+
+    def check(self) -> None:
+        if next(self._unpaced(), None) is None:
+            raise AudioError(f"{self._path}: it holds no samples; copy or record it again")
+
+    def blocks(self) -> Generator[Block, None, None]:
+        return in_real_time(self._unpaced()) if self._paced else self._unpaced()
+
+    def _unpaced(self) -> Generator[Block, None, None]:
+        if self._pcm:
+            with FileIO(self._path) as file:
+                yield from _raw_blocks(file, self._pcm, BLOCK_SECONDS)
+        else:
+            from streamsed.audio.media import Media
+
+            with Media(self._path) as media:
+                yield from media.blocks(BLOCK_SECONDS)
+
+
+class PipeSource(Source):
+    """A named pipe or, with no path, standard input."""
+
+    reconnects = False
+    can_wait = True
+
+    def __init__(self, path: Path | None, pcm: PcmFormat | None) -> None:
+        self.name, self.shown = (path.stem, path.name) if path else ("stdin", "standard input")
+        self._path, self._pcm = path, pcm
+
+    def check(self) -> None:
+        if not self._path and (sys.stdin is None or sys.stdin.isatty()):
+            raise AudioError("nothing is piped to standard input; try `arecord -f S16_LE -r 16000 | streamsed ... -`")
+
+    def blocks(self) -> Generator[Block, None, None]:
+        with FileIO(self._path) if self._path else FileIO(sys.stdin.fileno(), closefd=False) as pipe:
+            if self._pcm:
+                yield from _raw_blocks(pipe, self._pcm, 1.0)
+                return
+            from streamsed.audio.media import Media, MediaError
+
+            try:
+                with Media(pipe, options=QUICK_START_OPTIONS) as media:
+                    yield from media.blocks(0)
+            except MediaError as error:
+                raise AudioError(
+                    f"{self.shown}: {error.cause}; for samples with no header, give their format: --raw s16le:16000:1"
+                ) from None

@@ -1,0 +1,137 @@
+"""A microphone, read through the capture program."""
+
+import json
+import subprocess
+import sys
+import threading
+from collections.abc import Generator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import IO, Any, cast
+
+import numpy as np
+
+from streamsed.audio import capture
+from streamsed.audio.blocks import Block
+from streamsed.audio.devices import Device, KnownDevice, choose
+from streamsed.audio.sources import BLOCK_SECONDS, DEFAULT_TIMEOUT_SECONDS, Source
+from streamsed.errors import AudioError
+
+# Sound servers offer this many channels whatever the microphone has, and would only fill a second with a copy.
+SOUND_SERVER_CHANNELS = 32
+# Listing takes seconds where there are Bluetooth devices.
+START_TIMEOUT_SECONDS = 8.0
+
+
+class _Capture:
+    """One run of the capture program, which is killed if it keeps a reader waiting for `timeout_seconds`."""
+
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", str(Path(capture.__file__))],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,  # ALSA complains there of every device that it could have had
+        )
+        self._input, self._output = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
+        self.timeout_seconds = START_TIMEOUT_SECONDS
+        self._idle_seconds = 0
+        self._killed = threading.Event()
+        threading.Thread(target=self._watch, name="microphone watchdog", daemon=True).start()
+
+    def _watch(self) -> None:
+        # Counted, not read off the clock, so that a machine waking from sleep does not blame the microphone.
+        while not self._killed.wait(1):
+            self._idle_seconds += 1
+            if self._idle_seconds > self.timeout_seconds:
+                self.kill()
+
+    def ask(self, question: dict[str, int] | None = None) -> dict[str, Any]:
+        if question:
+            with suppress(OSError):  # it has died, as the missing answer will show
+                self._input.write(json.dumps(question).encode() + b"\n")
+                self._input.flush()
+        answer: dict[str, Any] = json.loads(self._output.readline() or '{"error": null}')
+        self._idle_seconds = 0
+        if "error" in answer:
+            raise AudioError(answer["error"] or "the sound system does not answer; restart it")
+        return answer
+
+    def devices(self) -> list[Device]:
+        return [Device(**device) for device in self.ask()["inputs"]]
+
+    def read(self, size: int) -> bytes:
+        data = self._output.read(size)
+        self._idle_seconds = 0
+        return data
+
+    def kill(self) -> None:
+        self._killed.set()
+        self._process.kill()
+
+    def close(self) -> None:
+        self.kill()
+        self._process.wait()
+        self._output.close()
+        with suppress(OSError):
+            self._input.close()
+
+
+def list_microphones() -> list[Device]:
+    with closing(_Capture()) as program:
+        return program.devices()
+
+
+class MicrophoneSource(Source):
+    """With `may_come_later`, a name that matches nothing yet is waited for."""
+
+    name = "mic"
+
+    def __init__(
+        self,
+        wanted: str | None,
+        least_channels: int = 1,
+        timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
+        may_come_later: bool = False,
+    ) -> None:
+        self.shown = f"microphone {wanted!r}"
+        self._wanted, self._least_channels, self._timeout_seconds = wanted, least_channels, timeout_seconds
+        self._may_come_later = may_come_later and wanted is not None and not wanted.isdecimal()
+        self._known: KnownDevice | None = None
+        self._program: _Capture | None = None
+
+    def check(self) -> None:
+        # Settled before any microphone is opened: ALSA leaves a busy one out of its list, which shifts the numbers.
+        devices = list_microphones()
+        try:
+            self._find(devices)
+        except AudioError:
+            if not self._may_come_later:
+                raise
+
+    def blocks(self) -> Generator[Block, None, None]:
+        with closing(_Capture()) as program:
+            self._program = program
+            device = self._find(program.devices())
+            usual_channels = 1 if device.channels >= SOUND_SERVER_CHANNELS else 2
+            channels = min(device.channels, max(usual_channels, self._least_channels))
+            rate = device.sample_rate  # many devices take no other
+            frames = round(BLOCK_SECONDS * rate)
+            program.ask({"device": device.number, "samplerate": rate, "channels": channels, "blocksize": frames})
+            program.timeout_seconds = self._timeout_seconds
+            header = capture.BLOCK_HEADER
+            size = header.size + 4 * frames * channels
+            while len(data := program.read(size)) == size:
+                samples = np.frombuffer(data, np.float32, offset=header.size).reshape(frames, channels)
+                yield Block(samples, rate, header.unpack_from(data)[0])
+        raise AudioError(f"{self.shown} stopped; check that it is plugged in and that the sound server is running")
+
+    def close(self) -> None:
+        if self._program:
+            self._program.kill()
+
+    def _find(self, devices: list[Device]) -> Device:
+        if self._known is None:
+            self._known = KnownDevice(choose(devices, self._wanted), devices)
+            self.shown = f"microphone {self._known.device.name!r}"
+        return self._known.find(devices)

@@ -1,0 +1,175 @@
+"""The settings file of `listen`. Times are in seconds."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
+
+from streamsed.audio.pcm import PcmFormat
+from streamsed.audio.sources import DEFAULT_TIMEOUT_SECONDS
+from streamsed.errors import SettingsError
+from streamsed.settings_files import checked, read_yaml, with_environment
+
+VERSION = 1
+MAX_NAME_LENGTH = 100
+
+
+def _as_list(value: object) -> object:
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def _checked_name(name: str) -> str:
+    if not name.strip() or not name.isprintable() or len(name) > MAX_NAME_LENGTH or "://" in name:
+        raise ValueError(f"a stream's name is 1 to {MAX_NAME_LENGTH} printable characters, and no URL")
+    return name
+
+
+def _checked_raw(text: str) -> str:
+    try:
+        PcmFormat.parse(text)
+    except SettingsError as error:
+        raise ValueError(error) from None
+    return text
+
+
+def _checked_public_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.port == 0:
+        raise ValueError("write it as a browser shows it, as in https://home.example/sound/")
+    return url
+
+
+Labels = Annotated[tuple[str, ...], BeforeValidator(_as_list), Field(min_length=1)]
+Threshold = Annotated[float, Field(ge=0, le=1)]
+Seconds = Annotated[float, Field(ge=0, le=86_400)]
+Topic = Annotated[str, Field(pattern=r"^[^/+#$\s][^+#\s]*$"), AfterValidator(lambda topic: topic.rstrip("/"))]
+StreamName = Annotated[str, AfterValidator(_checked_name)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_keys(cls, given: Any) -> Any:
+        """A key whose lines were all commented out counts as absent."""
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
+
+
+class DetectionSettings(_Section):
+    model: str | None = None
+    labels: Labels | None = None
+    threshold: Threshold | None = None
+    thresholds: dict[str, Threshold] = {}
+
+
+class StreamSettings(DetectionSettings):
+    source: SecretStr | None = None
+    device: str | None = None
+    ingest: bool = False
+    username: SecretStr | None = None
+    password: SecretStr | None = None
+    transport: Literal["tcp", "udp", "http"] = "tcp"
+    verify_tls: bool = True
+    raw: Annotated[str, AfterValidator(_checked_raw)] | None = None
+    channel: Annotated[int, Field(ge=1)] | None = None
+    gain_db: Annotated[float, Field(ge=-60, le=60)] = 0
+    timeout: Annotated[float, Field(ge=1, le=600)] = DEFAULT_TIMEOUT_SECONDS
+    enabled: bool = True
+
+    @model_validator(mode="after")
+    def _one_input(self) -> Self:
+        if [self.source is not None, self.device is not None, self.ingest].count(True) != 1:
+            raise ValueError("give exactly one of `source`, `device` and `ingest: true`")
+        return self
+
+
+class ServerSettings(_Section):
+    enabled: bool = True
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65_535)] = 8765
+    public_urls: Annotated[
+        tuple[Annotated[str, AfterValidator(_checked_public_url)], ...], BeforeValidator(_as_list)
+    ] = ()
+    max_clients: Annotated[int, Field(ge=1)] = 512
+    max_message_bytes: Annotated[int, Field(ge=1024)] = 2**20
+
+
+class HistorySettings(_Section):
+    path: Path | None = None
+    in_memory: bool = False
+    keep_days: Annotated[float, Field(gt=0, le=36_500)] = 30
+    max_events: Annotated[int, Field(ge=1)] = 500_000
+
+
+class ClipSettings(_Section):
+    folder: Path
+    labels: Labels | None = None
+    lead_in: Annotated[float, Field(ge=0, le=60)] = 3
+    max_seconds: Annotated[float, Field(ge=1, le=120)] = 10
+    max_megabytes: Annotated[float, Field(gt=0)] = 500
+
+
+class AlertSettings(_Section):
+    min_duration: Seconds | None = None
+    hold: Seconds | None = None
+
+
+class MqttSettings(AlertSettings):
+    host: Annotated[str, Field(pattern=r"^[\w.:-]+$")]
+    port: Annotated[int, Field(ge=1, le=65_535)] | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+    tls: bool = False
+    ca_file: Path | None = None
+    keepalive: Annotated[int, Field(ge=1, le=3600)] = 3
+    prefix: Topic = "streamsed"
+    discovery: bool = True
+    discovery_prefix: Topic = "homeassistant"
+    alerts: dict[str, AlertSettings] = {}
+
+    @field_validator("host")
+    @classmethod
+    def _without_port(cls, host: str) -> str:
+        if host.count(":") == 1:
+            raise ValueError("give the port under `port`")
+        return host
+
+
+class Settings(DetectionSettings):
+    version: Annotated[int, Field(ge=1, le=VERSION)] = VERSION
+    provider: Literal["auto", "cpu", "cuda"] = "auto"
+    threads: Annotated[int, Field(ge=1)] = 1
+    hop: Annotated[float, Field(gt=0)] = 1.0
+    streams: dict[StreamName, StreamSettings] = {}
+    server: ServerSettings = Field(default_factory=ServerSettings)
+    history: HistorySettings = Field(default_factory=HistorySettings)
+    clips: ClipSettings | None = None
+    mqtt: MqttSettings | None = None
+
+    @field_validator("streams", mode="before")
+    @classmethod
+    def _source_alone(cls, streams: Any) -> Any:
+        if not isinstance(streams, dict):
+            return streams
+        return {name: {"source": given} if isinstance(given, str) else given for name, given in streams.items()}
+
+
+def load_settings(path: Path) -> Settings:
+    tree = with_environment(read_yaml(path, as_text=True), path)
+    if "streams" in tree and not tree["streams"]:
+        # Going on would open the default microphone, which nobody asked for.
+        raise SettingsError(f"{path}: streams: name at least one, indented under this key")
+    return checked(Settings, tree, path)

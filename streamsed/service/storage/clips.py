@@ -1,0 +1,103 @@
+"""Cuts a clip for each event out of the last seconds of its stream. Event loop only."""
+
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+
+from streamsed.audio.blocks import Block
+from streamsed.service.hub import Hub
+from streamsed.service.messages import Message
+from streamsed.service.settings import ClipSettings
+from streamsed.service.storage.clip_folder import ClipFolder
+from streamsed.service.streams.detection import Heard
+from streamsed.service.worker import Worker
+
+LEAD_OUT_SECONDS = 1.0
+# An onset is reported after the fact, by up to a window of a windowed model.
+REPORT_DELAY_SECONDS = 10.0
+PRUNE_SECONDS = 600.0
+
+
+@dataclass
+class _Wanted:
+    onset: Message
+    start: float
+    end: float
+
+
+def _cut(blocks: Iterable[Block], start: float, onset: float, end: float) -> list[Block]:
+    """The unbroken audio around `onset`."""
+    pieces: list[Block] = []
+    for block in blocks:
+        first, last = (max(0, round((edge - block.start_seconds) * block.sample_rate)) for edge in (start, end))
+        if first < min(last, len(block.samples)):
+            piece = Block(block.samples[first:last], block.sample_rate, max(start, block.start_seconds))
+            if pieces and not piece.follows(pieces[-1]):
+                if pieces[-1].end_seconds > onset:
+                    break
+                pieces.clear()
+            pieces.append(piece)
+    return pieces
+
+
+class Clips:
+    def __init__(self, folder: ClipFolder, settings: ClipSettings, hub: Hub) -> None:
+        self.folder, self._settings, self._hub = folder, settings, hub
+        self._recent: dict[str, deque[Block]] = defaultdict(deque)
+        self._wanted: dict[str, dict[str, _Wanted]] = defaultdict(dict)  # by stream, then by event
+        self._worker = Worker("clips", backlog=64)
+
+    def hear(self, heard: Sequence[Heard]) -> None:
+        keep_seconds = self._settings.lead_in + max(self._settings.max_seconds, REPORT_DELAY_SECONDS)
+        for stream, block, _ in heard:
+            recent = self._recent[stream.name]
+            if block:
+                recent.append(block)
+                self._finish(stream.name, block.end_seconds)
+                while recent[0].end_seconds < block.start_seconds - keep_seconds:
+                    recent.popleft()
+
+    def add(self, messages: list[Message]) -> None:
+        settings = self._settings
+        for message in messages:
+            kind, name = message["type"], message.get("stream", "")
+            if kind == "onset" and (settings.labels is None or message["label"] in settings.labels):
+                span = message["onset"] - settings.lead_in, message["onset"] + settings.max_seconds
+                self._wanted[name][message["id"]] = _Wanted(message, *span)
+            elif kind == "offset" and (wanted := self._wanted[name].get(message["id"])):
+                wanted.end = min(wanted.end, message["offset"] + LEAD_OUT_SECONDS)
+            elif kind == "status" and not self._hub.hears(name):
+                self._finish(name, float("inf"))
+
+    async def read(self, event_id: str) -> bytes:
+        return await asyncio.wrap_future(self._worker.submit(partial(self.folder.read, event_id)))
+
+    async def keep_up(self) -> None:
+        while True:
+            self._worker.submit(self.folder.prune)
+            await asyncio.sleep(PRUNE_SECONDS)
+
+    def close(self) -> Future[None]:
+        return self._worker.submit(lambda: None)
+
+    def _finish(self, name: str, heard_until: float) -> None:
+        for event_id, wanted in list(self._wanted[name].items()):
+            if wanted.end <= heard_until:
+                del self._wanted[name][event_id]
+                if pieces := _cut(self._recent[name], wanted.start, wanted.onset["onset"], wanted.end):
+                    writing = asyncio.wrap_future(self._worker.submit(partial(self.folder.write, event_id, pieces)))
+                    writing.add_done_callback(partial(self._written, wanted.onset))
+
+    def _written(self, onset: Message, writing: asyncio.Future[bool]) -> None:
+        if error := writing.exception():
+            cause = error.strerror if isinstance(error, OSError) else "the disk does not keep up"
+            self._hub.set_problem("clips", f"cannot write to {self._settings.folder} ({cause}). Detection goes on")
+        elif not writing.result():
+            self._hub.set_problem("clips", "one clip is larger than clips.max_megabytes; raise it")
+        else:
+            self._hub.set_problem("clips", None)
+            about = {key: onset[key] for key in ("id", "stream", "label")}
+            self._hub.publish([{"type": "clip", **about, "url": f"clips/{onset['id']}.wav"}])

@@ -1,0 +1,83 @@
+"""Judges whether a stream that is delivering audio is heard in full."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsed.audio.blocks import Block
+from streamsed.service.streams.inbox import Inbox
+
+SILENT_SECONDS = 60.0
+WINDOW_SECONDS = 10.0
+SLOW_SHARE, RECOVERED_SHARE = 0.9, 0.95
+
+
+class Verdict(NamedTuple):
+    state: str
+    problem: str | None = None  # a word for programs; a new status is sent only when this or the state changes
+    detail: str = ""
+
+    @property
+    def hears(self) -> bool:
+        """A stream that is `lost` with a problem is lost only in part, and detection goes on."""
+        return self.state in ("live", "silent") or self.problem in ("slow", "overloaded")
+
+
+class _Reading(NamedTuple):
+    instant: float
+    received: float
+    skipped: float
+    overflowed: float
+
+
+def _read(inbox: Inbox) -> _Reading:
+    # Taken at an arrival, so that a source that sends in bursts is measured from burst to burst.
+    return _Reading(inbox.last_arrival, inbox.received_seconds, inbox.skipped_seconds, inbox.overflowed_seconds)
+
+
+class Vitals:
+    def __init__(self, inbox: Inbox) -> None:
+        self._inbox = inbox
+        self._readings: deque[_Reading] = deque()
+        self._constant_seconds = 0.0
+        self._verdict = Verdict("live")
+        self._overflow_seen = 0.0
+
+    def restart(self) -> None:
+        self._readings.clear()
+        self._verdict = Verdict("live")
+
+    def hear(self, block: Block) -> Verdict:
+        samples = block.samples
+        with np.errstate(invalid="ignore"):
+            # Written so that NaN counts as constant. The first test settles nearly every block.
+            varies = abs(samples[0, 0] - samples[-1, 0]) > 0 or (np.abs(samples - samples[0]) > 0).any()
+        self._constant_seconds = 0.0 if varies else self._constant_seconds + block.seconds
+        if not self._readings or self._inbox.last_arrival - self._readings[-1].instant >= 1:
+            self._verdict = self._judge_delivery()
+        if self._constant_seconds >= SILENT_SECONDS and self._verdict.state == "live":
+            return Verdict("silent", None, "a minute of constant samples; check that the microphone is not muted")
+        return self._verdict
+
+    def _judge_delivery(self) -> Verdict:
+        last = _read(self._inbox)
+        if not self._readings:
+            self._readings.append(last._replace(overflowed=self._overflow_seen))
+        self._readings.append(last)
+        self._overflow_seen = last.overflowed
+        while last.instant - self._readings[1].instant >= WINDOW_SECONDS:
+            self._readings.popleft()
+        span, received, skipped, overflowed = (new - old for new, old in zip(last, self._readings[0], strict=True))
+        if overflowed:
+            detail = (
+                f"detection fell behind, and dropped {overflowed:.1f} s of audio; run fewer streams on this machine"
+            )
+            return Verdict("lost", "overloaded", detail)
+        enough = RECOVERED_SHARE if self._verdict.problem == "slow" else SLOW_SHARE
+        if span - received > (1 - enough) * max(span, WINDOW_SECONDS):
+            detail = f"only {received / span:.0%} of real time arrives; check the network and the declared sample rate"
+            return Verdict("lost", "slow", detail)
+        if skipped:
+            return Verdict("live", "gaps", f"{skipped:.1f} s of audio never arrived")
+        return Verdict("live")

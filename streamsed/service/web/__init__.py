@@ -1,0 +1,1 @@
+"""The one port: websockets, metrics, health and the page."""

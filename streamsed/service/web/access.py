@@ -1,0 +1,109 @@
+"""Who may listen in: the token, and the hosts and origins that a browser may come from."""
+
+import hashlib
+import hmac
+import ipaddress
+import logging
+import os
+import re
+import time
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from websockets.datastructures import Headers
+
+from streamsed.audio.urls import is_ip_address
+from streamsed.errors import SettingsError
+from streamsed.service.settings import ServerSettings
+
+LOGIN_SECONDS = 30 * 86_400
+DEFAULT_PORTS = {"http": 80, "https": 443}
+log = logging.getLogger(__name__)
+
+
+def read_token() -> str | None:
+    token, file = os.environ.get("STREAMSED_TOKEN", "").strip(), os.environ.get("STREAMSED_TOKEN_FILE")
+    if token and file:
+        raise SettingsError("STREAMSED_TOKEN and STREAMSED_TOKEN_FILE are both set; unset one")
+    if file:
+        token = Path(file).read_text("utf-8-sig", errors="replace").strip()
+    if (token or file) and not re.fullmatch("[ -~]+", token):
+        raise SettingsError("the token must be one line of ASCII; `openssl rand -hex 24` makes a good one")
+    return token or None
+
+
+def _is_loopback(host: str) -> bool:
+    return host == "localhost" or (is_ip_address(host) and ipaddress.ip_address(host).is_loopback)
+
+
+def _site(url: str) -> tuple[str, str, int | None]:
+    """Scheme, host and port; empty for what is no URL."""
+    try:
+        parts = urlsplit(url)
+        return parts.scheme, parts.hostname or "", parts.port or DEFAULT_PORTS.get(parts.scheme)
+    except ValueError:
+        return "", "", None
+
+
+def header(headers: Headers, name: str) -> str:
+    return ", ".join(headers.get_all(name))
+
+
+@lru_cache(maxsize=64)
+def _log_once(refusal: str) -> None:
+    log.warning("%s", refusal)
+
+
+class Access:
+    def __init__(self, settings: ServerSettings, token: str | None) -> None:
+        if not token and not _is_loopback(settings.host):
+            raise SettingsError(
+                f"serving on {settings.host or 'every address'} needs a token, as others could listen in; "
+                "set STREAMSED_TOKEN or STREAMSED_TOKEN_FILE"
+            )
+        self._token = token.encode() if token else None
+        self._sites = {_site(url) for url in settings.public_urls}
+        self._hosts = {"localhost", settings.host.lower(), *(host for _, host, _ in self._sites)}
+        # Browsers share cookies among the ports of a host, and two instances must not overwrite each other's.
+        self._cookie_name = f"streamsed-{settings.port}"
+
+    def foreign_site(self, headers: Headers, quietly: bool = False) -> str | None:
+        """Why a request from, or addressed to, some other site is refused."""
+        address, origin = header(headers, "Host"), header(headers, "Origin")
+        host = _site(f"//{address}")[1]
+        # Another site can point a name of its own at this machine, but not a bare address.
+        if host not in self._hosts and not (is_ip_address(host) if self._token else _is_loopback(host)):
+            kind, url = "host", f"{self._scheme(headers)}://{address}"
+        elif origin and _site(origin) not in {*self._sites, _site(f"{origin.partition(':')[0]}://{address}")}:
+            kind, url = "origin", origin
+        else:
+            return None
+        refusal = f"refused a request for its {kind}; if it is yours, add {url[:200]!r} to server.public_urls"
+        if not quietly:
+            _log_once(refusal)
+        return refusal
+
+    def is_known(self, headers: Headers) -> bool:
+        if self._token is None:
+            return True
+        scheme, _, given = header(headers, "Authorization").partition(" ")
+        if scheme.lower() == "bearer":
+            return hmac.compare_digest(given.strip().encode(errors="replace"), self._token)
+        logins = re.findall(rf"\b{self._cookie_name}=([0-9]{{1,12}})\.([0-9a-f]{{64}})", header(headers, "Cookie"))
+        return any(int(until) > time.time() and hmac.compare_digest(seal, self._seal(until)) for until, seal in logins)
+
+    def login_cookie(self, headers: Headers) -> str:
+        """It holds no token, and has no Path: the browser takes the page's own, wherever a proxy has put that."""
+        until = str(int(time.time() + LOGIN_SECONDS))
+        secure = "; Secure" * (self._scheme(headers) == "https")
+        return (
+            f"{self._cookie_name}={until}.{self._seal(until)}; Max-Age={LOGIN_SECONDS}; HttpOnly; SameSite=Lax{secure}"
+        )
+
+    def _seal(self, until: str) -> str:
+        return hmac.new(self._token or b"", until.encode(), hashlib.sha256).hexdigest()
+
+    @staticmethod
+    def _scheme(headers: Headers) -> str:
+        return "https" if header(headers, "X-Forwarded-Proto") == "https" else "http"

@@ -1,0 +1,156 @@
+"""The clients of /events: what each asked for, its replay, and its end if it stops reading. Event loop only."""
+
+import asyncio
+import logging
+import socket
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from websockets.asyncio.server import ServerConnection, broadcast
+
+from streamsed.service.hub import Hub
+from streamsed.service.messages import Message, encode
+from streamsed.service.metrics import Metrics
+from streamsed.service.storage.history import History
+from streamsed.service.streams.detection import Heard
+from streamsed.service.web.frames import Spectrogram, scores_message
+from streamsed.service.web.http import Query
+
+# Left alone, the kernel would hold megabytes for a client that has stopped reading, and hide that it has.
+SOCKET_BUFFER_BYTES = 2**16
+MAX_UNSENT_BYTES = 2**19
+MAX_STALL_SECONDS = 10.0
+REPLAY_PAGE = 200
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Wishes:
+    labels: frozenset[str] | None
+    streams: frozenset[str] | None
+    frames: frozenset[str]  # of "scores" and "spectrogram"
+
+    @classmethod
+    def of(cls, query: Query, hub: Hub) -> "Wishes":
+        labels = query.choice("label", {label for each in hub.streams.values() for label in each.engine.model.classes})
+        streams = query.choice("stream", set(hub.streams))
+        frames = frozenset(filter(query.flag, ("scores", "spectrogram")))
+        return cls(frozenset(labels) if labels else None, frozenset(streams) if streams else None, frames)
+
+    def admit(self, message: Message) -> bool:
+        return (self.streams is None or "stream" not in message or message["stream"] in self.streams) and (
+            self.labels is None or "label" not in message or message["label"] in self.labels
+        )
+
+
+@dataclass(eq=False)
+class _Client:
+    connection: ServerConnection
+    held: list[str] | None = field(default_factory=list)  # what happens during its replay
+    held_bytes: int = 0
+    stalled_since: float | None = None
+
+
+class Clients:
+    def __init__(self, hub: Hub, history: History, metrics: Metrics) -> None:
+        self._hub, self._history, self._metrics = hub, history, metrics
+        # Clients with the same wishes share the work of filtering.
+        self._groups: dict[Wishes, set[_Client]] = {}
+        self._spectrograms: dict[str, Spectrogram] = {}
+        self.want_frames = False
+
+    async def serve(self, connection: ServerConnection, wishes: Wishes, since: int | None) -> None:
+        connection.transport.get_extra_info("socket").setsockopt(
+            socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BUFFER_BYTES
+        )
+        # Nothing else runs between joining and the hello, so each event is either replayed or held, and never both.
+        client = _Client(connection)
+        self._groups.setdefault(wishes, set()).add(client)
+        self._count()
+        try:
+            hello = self._hello(wishes, since)
+            await self._send_slowly(client, [hello])
+            if since is not None:
+                await self._replay(client, wishes, since, hello["last_seq"])
+            held, client.held = client.held or [], None
+            for text in held:
+                broadcast([connection], text)
+            async for _ in connection:
+                pass
+        except TimeoutError:
+            self._drop(client)
+        finally:
+            self._groups[wishes].remove(client)
+            if not self._groups[wishes]:
+                del self._groups[wishes]
+            self._count()
+
+    def add(self, messages: list[Message]) -> None:
+        for message in messages if self._groups else ():
+            self._send(message, [wishes for wishes in self._groups if wishes.admit(message)])
+
+    def hear(self, heard: Sequence[Heard]) -> None:
+        for each in heard:
+            name, block = each.stream.name, each.block
+            watching = [wishes for wishes in self._groups if wishes.frames and wishes.admit({"stream": name})]
+            if (groups := [wishes for wishes in watching if "scores" in wishes.frames]) and (
+                message := scores_message(each)
+            ):
+                for wishes in groups:
+                    scores = {label: row for label, row in message["scores"].items() if wishes.admit({"label": label})}
+                    self._send({**message, "scores": scores}, [wishes])
+            if (groups := [wishes for wishes in watching if "spectrogram" in wishes.frames]) and block:
+                if name not in self._spectrograms or not block.follows(self._spectrograms[name].last_block):
+                    self._spectrograms[name] = Spectrogram(name, block)
+                if message := self._spectrograms[name].message(block):
+                    self._send(message, groups)
+
+    def _hello(self, wishes: Wishes, since: int | None) -> Message:
+        hello = self._hub.hello()
+        for key in ("streams", "active"):
+            hello[key] = list(filter(wishes.admit, hello[key]))
+        hello["inputs"] = {status["stream"]: hello["inputs"][status["stream"]] for status in hello["streams"]}
+        if since is not None:
+            # A number from the future comes from a history that has since been deleted.
+            hello["pruned"] = not self._history.pruned_through <= since <= self._hub.seq
+        return hello
+
+    async def _replay(self, client: _Client, wishes: Wishes, since: int, until: int) -> None:
+        since = 0 if since > until else since
+        while since < until and (page := await self._history.page(since, REPLAY_PAGE)):
+            await self._send_slowly(client, [each for each in page if each["seq"] <= until and wishes.admit(each)])
+            since = page[-1]["seq"]
+
+    async def _send_slowly(self, client: _Client, messages: list[Message]) -> None:
+        async with asyncio.timeout(MAX_STALL_SECONDS):
+            for message in messages:
+                await client.connection.send(encode(message))
+
+    def _send(self, message: Message, groups: list[Wishes]) -> None:
+        if not groups:
+            return
+        text, now = encode(message), time.monotonic()
+        ready = []
+        for client in (client for wishes in groups for client in self._groups[wishes]):
+            unsent = client.connection.transport.get_write_buffer_size() if client.held is None else client.held_bytes
+            client.stalled_since = (client.stalled_since or now) if unsent and client.held is None else None
+            if client.connection.transport.is_closing():
+                continue
+            if unsent > MAX_UNSENT_BYTES or now - (client.stalled_since or now) > MAX_STALL_SECONDS:
+                self._drop(client)
+            elif client.held is None:
+                ready.append(client.connection)
+            elif message["type"] not in ("scores", "spectrogram"):
+                client.held.append(text)
+                client.held_bytes += len(text)
+        broadcast(ready, text)
+
+    def _drop(self, client: _Client) -> None:
+        log.warning("dropped the client at %s, which stopped reading", client.connection.remote_address[0])
+        self._metrics.dropped_clients += 1
+        client.connection.transport.abort()
+
+    def _count(self) -> None:
+        self._metrics.clients = sum(map(len, self._groups.values()))
+        self.want_frames = any(wishes.frames for wishes in self._groups)
