@@ -28,3 +28,5 @@ class Update:
     edges: Doubles  # (frames + 1,) seconds on the stream's clock
     scores: Floats  # (frames, labels): what thresholds are applied to
     levels_dbfs: Floats  # (frames,)
+    early_scores: Floats | None  # like `scores`, but about the frames `Engine.early_lead` further on
+    embeddings: Floats  # (frames, units), the members' side by side; no units unless the engine was asked to embed

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 PROVIDERS = ("auto", "cpu", "cuda")
 
@@ -22,3 +23,9 @@ class StreamOptions:
     labels: Sequence[str] | None = None
     threshold: float | None = None
     thresholds: Mapping[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, labels: Sequence[str] | None, threshold: float | Mapping[str, float] | None) -> Self:
+        """From the arguments of the Python API."""
+        labels = labels.split(",") if isinstance(labels, str) else labels
+        return cls(labels, None, threshold) if isinstance(threshold, Mapping) else cls(labels, threshold)

@@ -1,0 +1,76 @@
+"""What a model file says about itself, beside its graphs."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from streamsed.detection.features import FrontEndSettings
+
+MODEL_FORMAT = 1
+LONGEST_MEDIAN = 31
+
+
+@dataclass(frozen=True)
+class DecoderSettings:
+    """How the scores of one class become events."""
+
+    threshold: float = 0.5
+    release: float = 0.6  # an event spans the frames above this share of the threshold
+    early_threshold: float = 1.0  # the early score that starts an event at once; at 1, none does
+    min_seconds: float = 0.12
+    gap_seconds: float = 0.12  # a dip no longer than this does not end an event
+
+
+@dataclass(frozen=True)
+class Member:
+    """One network. Its graphs are those whose names start with `prefix`."""
+
+    kind: Literal["windowed", "streaming"]
+    prefix: str
+    front_end: FrontEndSettings
+    classes: tuple[str, ...]
+    frames_per_step: int  # the graphs take whole steps of feature frames
+    frames_per_score: int
+    span_steps: int  # a window, or the cell after which a streaming network's attention is refreshed
+    median_lengths: tuple[int, ...]  # by class, in score frames; odd
+    median_ahead: int  # the most score frames that a median looks ahead
+    weak_mask: bool = False
+    lookahead_steps: int = 0
+    first_attention: tuple[float, ...] = ()
+    weight: float = 1.0  # in fusion
+    biases: tuple[float, ...] = ()  # in fusion, by class
+    training: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def score_seconds(self) -> float:
+        return self.frames_per_score * self.front_end.frame_seconds
+
+    @property
+    def scores_per_step(self) -> int:
+        return self.frames_per_step // self.frames_per_score
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    classes: tuple[str, ...]
+    members: tuple[Member, ...]
+    decoder: dict[str, DecoderSettings]
+    description: str = ""
+    licence: str = ""
+    credits: str = ""
+    evaluation: dict[str, Any] = field(default_factory=dict)  # on the data that the decoder was tuned on
+    format: int = MODEL_FORMAT
+
+
+def _with_tuples(plain: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in plain.items()}
+
+
+def card_from(plain: dict[str, Any]) -> Card:
+    """The inverse of dataclasses.asdict, after a trip through JSON."""
+    members = tuple(
+        Member(**_with_tuples(member) | {"front_end": FrontEndSettings(**member["front_end"])})
+        for member in plain["members"]
+    )
+    decoder = {label: DecoderSettings(**plain["decoder"][label]) for label in plain["classes"]}
+    return Card(**_with_tuples(plain) | {"members": members, "decoder": decoder})

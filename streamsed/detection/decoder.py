@@ -1,0 +1,123 @@
+"""Turns frame scores into events: a threshold with hysteresis, a minimum length, gap merging and early onsets."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from operator import itemgetter
+
+import numpy as np
+
+from streamsed.arrays import Floats
+from streamsed.detection.card import DecoderSettings
+from streamsed.detection.clock import Clock
+from streamsed.detection.events import Event
+from streamsed.detection.features import SILENCE_DBFS
+
+Decided = list[tuple[int, Event]]  # each event, after the frame that settled it
+
+
+class _ClassDecoder:
+    """Follows one class through runs of frames that are all on the same side of each threshold."""
+
+    def __init__(self, label: str, settings: DecoderSettings, clock: Clock, early_lead: int) -> None:
+        self._label, self._clock, self._lead = label, clock, early_lead
+        self._min_frames = max(1, round(settings.min_seconds / clock.frame_seconds))
+        self._gap_frames = round(settings.gap_seconds / clock.frame_seconds)
+        self._reset()
+
+    def _reset(self) -> None:
+        self.busy = False
+        self._first: int | None = None  # the frames above the release level so far are _first up to _stop
+        self._stop = 0
+        self._sure = False  # one of them passed the threshold
+        self._announced: int | None = None  # the onset that was sent
+        self._expected_stop = 0  # after an early onset: how far on the early scores heard it
+        self._peak, self._level = 0.0, SILENCE_DBFS
+
+    def held(self, start: int, scores: Floats, levels: Floats, sure: bool, early: Floats | None) -> Decided:
+        """A run above the release level. `early` holds its early scores if they are above their threshold."""
+        self.busy, self._sure, self._stop = True, self._sure or sure, start + len(scores)
+        if self._first is None:
+            self._first = start
+        events = []
+        due = 0 if early is not None else max(0, self._first + self._min_frames - 1 - start)
+        if self._announced is None and due < len(scores) and (self._sure or early is not None):
+            self._peak = max(self._peak, float(scores[: due + 1].max()), 0.0 if early is None else float(early[0]))
+            self._level = max(self._level, float(levels[: due + 1].max()))
+            self._announced = self._first
+            events.append((start + due, self._event(self._first, None, self._level)))
+        self._peak, self._level = max(self._peak, float(scores.max())), max(self._level, float(levels.max()))
+        return events
+
+    def quiet(self, start: int, levels: Floats, early: Floats | None) -> Decided:
+        """A run below the release level."""
+        stop, free_from, events = start + len(levels), start, []
+        if self._announced is not None:
+            if early is not None and self._first is None:
+                self._expected_stop = max(self._expected_stop, stop + self._lead)
+            free_from = max(start, max(self._expected_stop, self._stop) + self._gap_frames)
+            self._note_level(start, levels[: free_from - start])
+            if free_from < stop:
+                events += [(free_from, event) for event in self.close()]
+        elif self.busy and (early is not None or self._stop + self._gap_frames < stop):
+            self._reset()
+        if early is not None and not self.busy:
+            self.busy, self._peak = True, float(early[free_from - start])
+            self._announced = free_from + self._lead
+            self._expected_stop = max(stop + self._lead, self._announced + self._min_frames)
+            events.append((free_from, self._event(self._announced, None, float(levels[free_from - start]))))
+            self._note_level(start, levels)
+        return events
+
+    def _note_level(self, start: int, levels: Floats) -> None:
+        """An event that only the early scores heard still has a level."""
+        if self._first is None and self._announced is not None:
+            own = levels[max(0, self._announced - start) :]
+            self._level = max(self._level, float(own.max(initial=SILENCE_DBFS)))
+
+    def _event(self, first: int, stop: int | None, level: float) -> Event:
+        return Event(
+            self._label, self._clock.at(first), None if stop is None else self._clock.at(stop), self._peak, level
+        )
+
+    def close(self) -> list[Event]:
+        events = []
+        if self._announced is not None:
+            first, stop = (self._announced, self._expected_stop) if self._first is None else (self._first, self._stop)
+            events.append(self._event(first, stop, self._level))
+        self._reset()
+        return events
+
+
+class Decoder:
+    """The events depend on the scores alone, never on how they are split into calls."""
+
+    def __init__(self, settings: Mapping[str, DecoderSettings], clock: Clock, early_lead: int = 0) -> None:
+        self._classes = [_ClassDecoder(label, each, clock, early_lead) for label, each in settings.items()]
+        self._threshold = np.array([each.threshold for each in settings.values()], np.float32)
+        self._release = np.array([each.threshold * each.release for each in settings.values()], np.float32)
+        self._early_threshold = np.array([each.early_threshold for each in settings.values()], np.float32)
+        self._busy = np.zeros(len(settings), bool)
+        self._frames = 0
+
+    def push(self, scores: Floats, levels: Floats, early: Floats | None = None) -> list[Event]:
+        """`early`, if given, is about the frames `early_lead` later than `scores`."""
+        first, self._frames = self._frames, self._frames + len(scores)
+        held = scores > self._release
+        alert = np.zeros_like(held) if early is None else early > self._early_threshold
+        events: Decided = []
+        for index in ((held | alert).any(0) | self._busy).nonzero()[0].tolist() if len(scores) else ():
+            decoder, own = self._classes[index], scores[:, index]
+            sides = held[:, index] + 2 * (own > self._threshold[index]) + 4 * alert[:, index]
+            changes = ((sides[1:] != sides[:-1]).nonzero()[0] + 1).tolist()
+            for start, stop in pairwise([0, *changes, len(own)]):
+                side = int(sides[start])
+                ahead = early[start:stop, index] if early is not None and side & 4 else None
+                if side & 1:
+                    events += decoder.held(first + start, own[start:stop], levels[start:stop], bool(side & 2), ahead)
+                else:
+                    events += decoder.quiet(first + start, levels[start:stop], ahead)
+            self._busy[index] = decoder.busy
+        return [event for _, event in sorted(events, key=itemgetter(0))]
+
+    def flush(self) -> list[Event]:
+        return [event for decoder in self._classes for event in decoder.close()]

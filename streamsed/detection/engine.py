@@ -1,0 +1,100 @@
+"""Steps any number of streams through a model, as one batch. Every command and the Python API come through here."""
+
+import logging
+import time
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamsed.detection.card import Member
+from streamsed.detection.events import Update
+from streamsed.detection.features import FrontEnd
+from streamsed.detection.fusion import FusionWeights
+from streamsed.detection.model import Model
+from streamsed.detection.options import PROVIDERS, RunOptions, StreamOptions
+from streamsed.detection.scorer import Request, Scorer
+from streamsed.detection.session import Session, has_cuda_build
+from streamsed.detection.stream import Stream
+from streamsed.detection.streaming import StreamingScorer
+from streamsed.detection.thresholds import decoder_settings
+from streamsed.detection.windowed import WindowedScorer
+from streamsed.errors import AudioError, ModelError, SettingsError
+
+__all__ = ["Engine", "Stream"]
+NO_SAMPLES = np.zeros(0, np.float32)
+TRIAL_SECONDS = 10
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    """One thread at a time may use it. With `embed`, updates carry the members' embeddings."""
+
+    def __init__(self, model: Model, options: RunOptions | None = None, *, embed: bool = False) -> None:
+        self.model, self._options, self._embed = model, options or RunOptions(), embed
+        if self._options.provider not in PROVIDERS:
+            raise SettingsError(f"the provider must be one of {', '.join(PROVIDERS)}, not {self._options.provider!r}")
+        if self._options.threads < 1:
+            raise SettingsError(f"threads must be 1 or more, not {self._options.threads}")
+        if not self._options.hop_seconds > 0:
+            raise SettingsError(f"the hop must be more than 0 s, not {self._options.hop_seconds:g}")
+        self._front_ends = [FrontEnd(member.front_end) for member in model.card.members]
+        self._weights = FusionWeights(model.card)
+        self.frame_seconds = self._weights.finest.score_seconds
+        self.provider = "cuda" if self._options.provider == "cuda" else "cpu"
+        self._scorers = self._open_scorers(self.provider)
+        if self._options.provider == "auto" and has_cuda_build():
+            self._take_cuda_if_faster()
+        self.early_lead = self._scorers[0].early_lead if len(self._scorers) == 1 else 0
+
+    def open(self, sample_rate: float, options: StreamOptions | None = None, start_seconds: float = 0.0) -> Stream:
+        card = self.model.card
+        decoder = decoder_settings(card, options or StreamOptions())
+        return Stream(card, self._front_ends, self._scorers, self._weights, decoder, sample_rate, start_seconds)
+
+    def step(self, samples: Mapping[Stream, ArrayLike], ending: Collection[Stream] = ()) -> dict[Stream, Update]:
+        """Samples are float or integer, (n,) or (n, channels). A stream in `ending` is scored to its last sample."""
+        ending = dict.fromkeys(ending)
+        checked = {stream: stream.intake.checked(samples.get(stream, NO_SAMPLES)) for stream in {**samples, **ending}}
+        if any(stream.ended for stream in checked):
+            raise AudioError("this stream has ended: open a new one")
+        requests = [stream.requests(own, stream in ending) for stream, own in checked.items()]
+        rows = [scorer.score([each[index] for each in requests]) for index, scorer in enumerate(self._scorers)]
+        return {stream: stream.update([each[index] for each in rows]) for index, stream in enumerate(checked)}
+
+    def _open_scorers(self, provider: str) -> list[Scorer]:
+        def open_graph(member: Member, name: str, wanted: Sequence[str]) -> Session:
+            return Session(self.model, f"{member.prefix}{name}/", wanted, provider, self._options.threads)
+
+        return [
+            StreamingScorer(member, partial(open_graph, member), self._embed)
+            if member.kind == "streaming"
+            else WindowedScorer(member, partial(open_graph, member), self._embed, self._options.hop_seconds, provider)
+            for member in self.model.card.members
+        ]
+
+    def _take_cuda_if_faster(self) -> None:
+        try:
+            on_cuda = self._open_scorers("cuda")
+        except ModelError as error:
+            log.info("Running on the CPU: %s", error)
+            return
+        cpu_seconds, cuda_seconds = self._trial(self._scorers), self._trial(on_cuda)
+        if cuda_seconds < cpu_seconds:
+            self.provider, self._scorers = "cuda", on_cuda
+        log.info(
+            "Running on %s (trial: cpu %.1f ms, cuda %.1f ms)", self.provider, 1e3 * cpu_seconds, 1e3 * cuda_seconds
+        )
+
+    def _trial(self, scorers: Sequence[Scorer]) -> float:
+        """The best time of three for a few seconds of sound. The first also warms the provider up."""
+        times = []
+        for _ in range(3):
+            began = time.perf_counter()
+            for member, scorer in zip(self.model.card.members, scorers, strict=True):
+                frames = round(TRIAL_SECONDS / member.front_end.frame_seconds)
+                features = np.zeros((member.front_end.channels, frames, member.front_end.bands), np.float32)
+                scorer.score([Request(scorer.open(), features, None)])
+            times.append(time.perf_counter() - began)
+        return min(times)

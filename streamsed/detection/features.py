@@ -1,0 +1,134 @@
+"""The one front end, for training and running alike: samples in, spectrogram frames out."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from streamsed.arrays import Floats
+
+SILENCE_DBFS = -120.0
+
+
+@dataclass(frozen=True)
+class FrontEndSettings:
+    """Frame i is centred on sample i * hop_size, and the sound is mirrored at both of its ends."""
+
+    sample_rate: int = 16_000
+    channels: int = 1
+    fft_size: int = 640
+    window_size: int = 640
+    hop_size: int = 320
+    window: Literal["hann", "hamming", "symmetric_hamming"] = "hann"
+    mels: int | None = 64  # None keeps the FFT's own bins
+    low_hz: float = 50.0
+    high_hz: float = 7800.0
+    power: Literal[1, 2] = 2
+    floor: float = 1e-12
+
+    @property
+    def bands(self) -> int:
+        return self.mels or self.fft_size // 2 + 1
+
+    @property
+    def transform(self) -> tuple[int | str, ...]:
+        """Front ends that agree on this can share their STFT."""
+        return self.channels, self.fft_size, self.window_size, self.hop_size, self.window
+
+    @property
+    def frame_seconds(self) -> float:
+        return self.hop_size / self.sample_rate
+
+
+def _window(settings: FrontEndSettings) -> Floats:
+    size = settings.window_size
+    if settings.window == "symmetric_hamming":
+        return np.hamming(size).astype(np.float32)
+    shape = np.hanning if settings.window == "hann" else np.hamming
+    return shape(size + 1)[:-1].astype(np.float32)
+
+
+class FrontEnd:
+    def __init__(self, settings: FrontEndSettings) -> None:
+        self.settings = settings
+        self._window = _window(settings)
+        bin_hz = np.fft.rfftfreq(settings.fft_size, 1 / settings.sample_rate)
+        above_dc = bin_hz >= 2 * settings.sample_rate / settings.window_size
+        scale = 2 / (settings.channels * settings.fft_size * np.square(self._window).sum())
+        self._parseval = (above_dc * scale).astype(np.float32)
+        self._filterbank: Floats | None = None
+        self.band_hz = bin_hz
+        if settings.mels:
+            low, high = np.log1p(np.array([settings.low_hz, settings.high_hz]) / 700)  # the HTK scale
+            corners = 700 * np.expm1(np.linspace(low, high, settings.mels + 2))
+            triangles = [np.interp(bin_hz, corners[band : band + 3], [0, 1, 0]) for band in range(settings.mels)]
+            self._filterbank = np.stack(triangles, axis=1).astype(np.float32)
+            self.band_hz = corners[1:-1]
+
+    def frames(self, samples: Floats) -> Floats:
+        """A view of every whole window: (channels, n) to (channels, frames, window_size)."""
+        size, hop = self.settings.window_size, self.settings.hop_size
+        count = max(0, (samples.shape[1] - size) // hop + 1)
+        across, along = samples.strides
+        return as_strided(samples, (len(samples), count, size), (across, hop * along, along), writeable=False)
+
+    def power(self, frames: Floats) -> Floats:
+        """(channels, frames, window_size) to (model channels, frames, FFT bins)."""
+        bins = np.abs(np.fft.rfft(frames * self._window, self.settings.fft_size))
+        power: Floats = np.square(bins, out=bins)
+        if len(power) != self.settings.channels:
+            # Mixing by power, unlike adding samples, lets no channel cancel another.
+            return power.mean(axis=0, keepdims=True).repeat(self.settings.channels, axis=0)
+        return power
+
+    def mean_square(self, power: Floats) -> Floats:
+        """Of each frame's samples, less their DC offset."""
+        by_channel: Floats = power @ self._parseval
+        return by_channel.sum(axis=0)
+
+    def spectra(self, power: Floats) -> Floats:
+        """Linear (model channels, frames, bands)."""
+        linear: Floats = power if self.settings.power == 2 else np.sqrt(power)
+        return linear if self._filterbank is None else linear @ self._filterbank
+
+    def compress(self, spectra: Floats) -> Floats:
+        compressed: Floats = np.log(np.maximum(spectra, self.settings.floor))
+        return compressed
+
+    def spectrogram(self, samples: Floats) -> Floats:
+        """A whole mono clip to linear (model channels, frames, bands)."""
+        return self.spectra(self.power(FeatureStream(self).frames(samples[None], last=True)))
+
+    def log_spectrogram(self, samples: Floats) -> Floats:
+        """A whole mono clip to (frames, bands), in natural logarithms."""
+        first_channel: Floats = self.compress(self.spectrogram(samples))[0]
+        return first_channel
+
+
+class FeatureStream:
+    """Cuts samples into the same frames however they arrive."""
+
+    def __init__(self, front_end: FrontEnd) -> None:
+        self._front_end = front_end
+        self._margin = front_end.settings.window_size // 2
+        self._pending: Floats | None = None
+        self._started = False
+
+    def frames(self, samples: Floats, last: bool = False) -> Floats:
+        """The frames that (channels, n) samples complete. `last` ends the sound."""
+        if self._pending is not None:
+            samples = np.concatenate([self._pending, samples], axis=1)
+        length = samples.shape[1]
+        starting = not self._started and (length > self._margin or last)
+        if length and (starting or last):
+            samples = np.pad(samples, [(0, 0), (self._margin * starting, self._margin * last)], mode="reflect")
+            self._started = True
+        frames = self._front_end.frames(samples)
+        self._pending = samples[:, frames.shape[1] * self._front_end.settings.hop_size :].copy()
+        return frames
+
+    def push(self, samples: Floats, last: bool = False) -> Floats:
+        """(channels, n) samples to (model channels, frames, bands) features."""
+        front_end = self._front_end
+        return front_end.compress(front_end.spectra(front_end.power(self.frames(samples, last))))

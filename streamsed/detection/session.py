@@ -1,0 +1,80 @@
+"""Runs one graph of a model in ONNX Runtime, on the provider that was asked for or not at all."""
+
+import contextlib
+import functools
+import os
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+
+from streamsed.arrays import Floats
+from streamsed.detection.model import Model
+from streamsed.errors import ModelError
+
+CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+FATAL_ONLY = 4  # its errors reach us as exceptions, so its log would only repeat them
+
+
+@functools.cache
+def _runtime() -> ModuleType:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    try:
+        import onnxruntime
+    except ModuleNotFoundError:
+        raise ModelError("ONNX Runtime is missing: install streamsed as '.[cpu]', or as '.[gpu]' for CUDA") from None
+    runtime: ModuleType = onnxruntime
+    return runtime
+
+
+def has_cuda_build() -> bool:
+    return CUDA in _runtime().get_available_providers()
+
+
+@functools.cache
+def _load_cuda() -> None:
+    if not has_cuda_build():
+        raise ModelError(
+            "this ONNX Runtime has no CUDA provider: uninstall onnxruntime and install streamsed as '.[gpu]', "
+            "or use --provider cpu"
+        )
+    with contextlib.redirect_stdout(sys.stderr):
+        _runtime().preload_dlls()
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())[:400]
+
+
+class Session:
+    """Outputs come in the order of `wanted`."""
+
+    def __init__(self, model: Model, prefix: str, wanted: Sequence[str], provider: str, threads: int) -> None:
+        runtime = _runtime()
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+        options.log_severity_level = FATAL_ONLY
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # A plan is kept for every shape ever seen, and batches come in all sizes.
+        options.enable_mem_pattern = False
+        providers: list[object] = [CPU]
+        if provider == "cuda":
+            _load_cuda()
+            providers.insert(0, (CUDA, {"use_tf32": "0"}))  # TF32 keeps too few digits to give the CPU's scores
+        try:
+            self._session = runtime.InferenceSession(model.graph(prefix), options, providers, enable_fallback=False)
+        except Exception as error:  # its errors share no narrower base
+            remedy = "check the GPU's driver, or use --provider cpu" if provider == "cuda" else "copy it again"
+            raise ModelError(f"{model.path} does not load on {provider} ({_one_line(error)}): {remedy}") from None
+        if provider == "cuda" and CUDA not in self._session.get_providers():
+            raise ModelError(
+                "CUDA did not start, as its libraries or the NVIDIA driver are missing: "
+                "check nvidia-smi and install streamsed as '.[gpu]', or use --provider cpu"
+            )
+        self._prefix, self._wanted = prefix, [prefix + name for name in wanted]
+        self.input_shapes = {each.name.removeprefix(prefix): each.shape[1:] for each in self._session.get_inputs()}
+        self.output_sizes = {each.name.removeprefix(prefix): each.shape[-1] for each in self._session.get_outputs()}
+
+    def __call__(self, **inputs: Floats) -> list[Floats]:
+        named = {self._prefix + name: value for name, value in inputs.items()}
+        outputs: list[Floats] = self._session.run(self._wanted, named)
+        return outputs

@@ -1,0 +1,151 @@
+"""Runs a causal network with its state carried along, so that each frame is computed once.
+
+Live audio takes the `step` graph, 80 ms at a time, and the `refresh` graph once a cell. Whole cells take the `block`
+graph, which does both for many cells in one call. The scores are the same either way.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from streamsed.arrays import Floats
+from streamsed.detection.card import Member
+from streamsed.detection.median import Median
+from streamsed.detection.scorer import OpenGraph, Request, lengthened, with_embedding
+from streamsed.detection.session import Session
+
+CELLS_PER_CALL = 12  # over all the streams of a block call: more would no longer fit a CPU's cache
+STEPS_PER_CALL = 64
+
+
+@dataclass(slots=True)
+class _Track:
+    """The graphs' tensors keep their batch axis."""
+
+    state: Floats
+    attention: Floats
+    sums: Floats
+    features: Floats  # the latest frames, of which the first `used` have been scored
+    used: int = 0
+    taps: list[Floats] = field(default_factory=list)  # one for each step of the cell so far
+    rows: list[Floats] = field(default_factory=list)  # from the network, not yet smoothed
+    recent: Floats | None = None  # the rows that the median still needs
+    finished: int = 0
+
+
+def _batch(parts: Sequence[Floats]) -> Floats:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+class StreamingScorer:
+    def __init__(self, member: Member, open_graph: OpenGraph, embed: bool) -> None:
+        self._member, self._open_graph = member, open_graph
+        self._classes = len(member.classes)
+        self._embedding = ["embedding"] * embed
+        self._step = open_graph("step", ["next_state", "taps", "scores", *self._embedding])
+        self._refresh = open_graph("refresh", ["next_sums", "next_attention"])
+        self._median = Median(member.median_lengths, member.median_ahead)
+        self._lag = member.lookahead_steps * member.scores_per_step
+        self.early_lead = self._lag + self._median.after
+        self._no_rows = np.zeros((0, 2 * self._classes + embed * self._step.output_sizes["embedding"]), np.float32)
+
+    @cached_property
+    def _block(self) -> Session:
+        """Live audio never needs it."""
+        return self._open_graph("block", ["next_state", "next_sums", "next_attention", "scores", *self._embedding])
+
+    def open(self) -> _Track:
+        shapes = self._step.input_shapes | self._refresh.input_shapes
+        return _Track(
+            state=np.zeros((1, *shapes["state"]), np.float32),
+            attention=np.array(self._member.first_attention, np.float32).reshape(1, *shapes["attention"]),
+            sums=np.zeros((1, *shapes["sums"]), np.float32),
+            features=np.zeros((self._member.front_end.channels, 0, self._member.front_end.bands), np.float32),
+        )
+
+    def score(self, requests: Sequence[Request]) -> list[Floats]:
+        for request in requests:
+            self._append(request.track, request.features, request.final_length is not None)
+        per_step, per_cell = self._member.frames_per_step, self._member.span_steps
+        waiting = [request.track for request in requests]
+        while waiting := [track for track in waiting if track.features.shape[1] - track.used >= per_step]:
+            by_cells = defaultdict(list)
+            for track in waiting:
+                cells = 0 if track.taps else (track.features.shape[1] - track.used) // (per_step * per_cell)
+                by_cells[min(cells, CELLS_PER_CALL)].append(track)
+            for cells, tracks in by_cells.items():
+                size = CELLS_PER_CALL // cells if cells else STEPS_PER_CALL
+                for first in range(0, len(tracks), size):
+                    if cells:
+                        self._run_cells(tracks[first : first + size], cells * per_cell * per_step)
+                    else:
+                        self._run_step(tracks[first : first + size])
+        return [self._finish_rows(request.track, request.final_length) for request in requests]
+
+    def _append(self, track: _Track, features: Floats, last: bool) -> None:
+        # The look-ahead past the end of a stream is filled with its last frames, mirrored.
+        per_step = self._member.frames_per_step
+        ahead = (self.early_lead + 1) * self._member.frames_per_score
+        drop = max(0, track.used - ahead - per_step)
+        track.features = np.concatenate([track.features[:, drop:], features], axis=1)
+        track.used -= drop
+        if last:
+            frames = track.features.shape[1] + ahead
+            track.features = lengthened(track.features, frames + (track.used - frames) % per_step)
+
+    @staticmethod
+    def _take(tracks: Sequence[_Track], frames: int) -> Floats:
+        for track in tracks:
+            track.used += frames
+        return _batch([track.features[None, :, track.used - frames : track.used] for track in tracks])
+
+    def _run_step(self, tracks: Sequence[_Track]) -> None:
+        state, taps, scores, *embedding = self._step(
+            features=self._take(tracks, self._member.frames_per_step),
+            state=_batch([track.state for track in tracks]),
+            attention=_batch([track.attention for track in tracks]),
+        )
+        rows = with_embedding(scores, embedding)
+        for index, track in enumerate(tracks):
+            track.state = state[index : index + 1]
+            track.taps.append(taps[index])
+            track.rows.append(rows[index])
+        if full := [track for track in tracks if len(track.taps) == self._member.span_steps]:
+            taps = np.array([track.taps for track in full])
+            sums, attention = self._refresh(taps=taps, sums=_batch([track.sums for track in full]))
+            for index, track in enumerate(full):
+                track.sums, track.attention, track.taps = sums[index : index + 1], attention[index : index + 1], []
+
+    def _run_cells(self, tracks: Sequence[_Track], frames: int) -> None:
+        state, sums, attention, scores, *embedding = self._block(
+            features=self._take(tracks, frames),
+            state=_batch([track.state for track in tracks]),
+            sums=_batch([track.sums for track in tracks]),
+        )
+        rows = with_embedding(scores, embedding)
+        for index, track in enumerate(tracks):
+            track.state, track.sums, track.attention = (each[index : index + 1] for each in (state, sums, attention))
+            track.rows.append(rows[index])
+
+    def _finish_rows(self, track: _Track, final_length: int | None) -> Floats:
+        """Lines up each frame's smoothed late scores, its embedding, and the newest early scores."""
+        if not track.rows:
+            return self._no_rows
+        before, after, classes = self._median.before, self._median.after, self._classes
+        rows = np.concatenate(track.rows if track.recent is None else [track.recent, *track.rows])
+        if track.recent is None:
+            if len(rows) <= self._lag:
+                return self._no_rows
+            rows = np.concatenate([rows[[self._lag] * before], rows[self._lag :]])  # the first are of before the start
+        count = max(0, len(rows) - before - after)
+        track.rows, track.recent = [], rows[count:].copy()
+        early, embedding = rows[before + after :, classes : 2 * classes], rows[before : before + count, 2 * classes :]
+        finished = np.concatenate([self._median(rows[:, :classes]), early, embedding], axis=1)
+        if final_length is not None:
+            finished = finished[: final_length - track.finished]
+            finished[max(0, final_length - track.finished - self.early_lead) :, classes : 2 * classes] = 0
+        track.finished += count
+        return finished

@@ -1,0 +1,41 @@
+"""Lays a stream's choice of labels and thresholds over the model's own."""
+
+import difflib
+from dataclasses import replace
+
+from streamsed.detection.card import Card, DecoderSettings
+from streamsed.detection.options import StreamOptions
+from streamsed.errors import SettingsError
+
+
+def _known(label: str, card: Card) -> str:
+    spelt = {name.casefold().replace(" ", "_"): name for name in card.classes}
+    key = str(label).strip().casefold().replace(" ", "_")
+    if label in card.classes or key in spelt:
+        return label if label in card.classes else spelt[key]
+    close = difflib.get_close_matches(key, spelt, n=1)
+    remedy = f"did you mean {spelt[close[0]]}?" if close else f"choose from {', '.join(card.classes)}"
+    raise SettingsError(f"the model {card.name} has no label {label!r}: {remedy}")
+
+
+def with_threshold(settings: DecoderSettings, threshold: float) -> DecoderSettings:
+    """The early threshold keeps its place between the threshold and 1, so that it never undercuts a stricter choice."""
+    headroom = (1 - settings.early_threshold) / max(1e-6, 1 - settings.threshold)
+    return replace(settings, threshold=threshold, early_threshold=1 - headroom * (1 - threshold))
+
+
+def decoder_settings(card: Card, options: StreamOptions) -> dict[str, DecoderSettings]:
+    """For each label that the stream reports, in the model's order."""
+    chosen = set(card.classes) if options.labels is None else {_known(label, card) for label in options.labels}
+    if not chosen:
+        raise SettingsError(f"no label was chosen: name some of {', '.join(card.classes)}")
+    overrides = {} if options.threshold is None else dict.fromkeys(card.classes, options.threshold)
+    overrides |= {_known(label, card): threshold for label, threshold in options.thresholds.items()}
+    for threshold in overrides.values():
+        if not 0 <= threshold <= 1:
+            raise SettingsError(f"a threshold must be from 0 to 1, not {threshold:g}")
+    return {
+        label: with_threshold(card.decoder[label], overrides[label]) if label in overrides else card.decoder[label]
+        for label in card.classes
+        if label in chosen
+    }

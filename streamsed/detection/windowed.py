@@ -1,0 +1,118 @@
+"""Runs a two-way network on sliding windows, and merges what they say about each frame."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamsed.arrays import Floats
+from streamsed.detection.card import Member
+from streamsed.detection.median import Median
+from streamsed.detection.scorer import OpenGraph, Request, lengthened, with_embedding
+from streamsed.errors import SettingsError
+
+TRUSTED_SECONDS = 1.5  # a window's say on a frame grows with the distance from its edge, up to this
+BATCH_BY_PROVIDER = {"cpu": 1, "cuda": 32}  # on a CPU, more than one window no longer fits the cache
+
+
+@dataclass
+class _Track:
+    """Places are in score frames."""
+
+    features: Floats
+    features_start: int = 0
+    window_end: int = 0
+    finished: int = 0
+    sums: Floats | None = None  # from `finished` on: weighted rows, with the weight as the last column
+
+
+@dataclass
+class _Window:
+    start: int
+    end: int
+    features: Floats
+    rows: Floats | None = None
+
+
+class WindowedScorer:
+    """Windows end at multiples of the hop, and are shorter at a stream's start. The look-ahead is half a hop."""
+
+    early_lead = 0
+
+    def __init__(self, member: Member, open_graph: OpenGraph, embed: bool, hop_seconds: float, provider: str) -> None:
+        self._member = member
+        self._length = member.span_steps * member.scores_per_step
+        longest = self._length * member.score_seconds
+        if (
+            not member.score_seconds / 2
+            < hop_seconds
+            < longest + member.frames_per_step * member.front_end.frame_seconds
+        ):
+            raise SettingsError(f"the hop must be from {member.score_seconds:g} to {longest:g} s for this model")
+        self._hop = min(round(hop_seconds / member.score_seconds), self._length)
+        self._lookahead = min(self._hop // 2, self._length - self._hop)
+        self._batch = BATCH_BY_PROVIDER[provider]
+        self._median = Median(member.median_lengths, member.median_ahead)
+        self._run = open_graph("window", ["scores", "weak", *["embedding"] * embed])
+        self._width = len(member.classes) + (self._run.output_sizes["embedding"] if embed else 0)
+
+    def open(self) -> _Track:
+        return _Track(np.zeros((self._member.front_end.channels, 0, self._member.front_end.bands), np.float32))
+
+    def score(self, requests: Sequence[Request]) -> list[Floats]:
+        due = [self._cut_windows(request.track, request.features, request.final_length) for request in requests]
+        by_length = defaultdict(list)
+        for windows in due:
+            for window in windows:
+                by_length[window.features.shape[1]].append(window)
+        for windows in by_length.values():
+            for first in range(0, len(windows), self._batch):
+                self._predict(windows[first : first + self._batch])
+        return [
+            self._merge(each.track, windows, each.final_length) for each, windows in zip(requests, due, strict=True)
+        ]
+
+    def _cut_windows(self, track: _Track, new: Floats, final_length: int | None) -> list[_Window]:
+        per_score, per_step = self._member.frames_per_score, self._member.frames_per_step
+        features = np.concatenate([track.features, new], axis=1)
+        known = track.features_start + features.shape[1] // per_score if final_length is None else final_length
+        ends = list(range(track.window_end + self._hop, known + 1, self._hop))
+        if final_length is not None and final_length > max(ends, default=track.window_end):
+            ends.append(final_length)
+        windows = []
+        for end in ends:
+            start = max(0, end - self._length)
+            frames = features[:, (start - track.features_start) * per_score : (end - track.features_start) * per_score]
+            windows.append(_Window(start, end, lengthened(frames, -((start - end) * per_score // per_step) * per_step)))
+            track.window_end = end
+        keep_from = max(0, track.window_end - self._length)
+        track.features = features[:, (keep_from - track.features_start) * per_score :].copy()
+        track.features_start = keep_from
+        return windows
+
+    def _predict(self, windows: Sequence[_Window]) -> None:
+        strong, weak, *embedding = self._run(features=np.stack([window.features for window in windows]))
+        scores = np.stack([self._median.mirrored(each) for each in strong])
+        if self._member.weak_mask:
+            scores = np.minimum(scores, weak[:, None])
+        for window, rows in zip(windows, with_embedding(scores, embedding), strict=True):
+            window.rows = rows[: window.end - window.start]
+
+    def _merge(self, track: _Track, windows: Sequence[_Window], final_length: int | None) -> Floats:
+        first = track.finished
+        sums = np.zeros((track.window_end - first, self._width + 1), np.float32)
+        if track.sums is not None:
+            sums[: len(track.sums)] = track.sums
+        for window in windows:
+            assert window.rows is not None
+            places = np.arange(track.finished, window.end)
+            from_edge = np.minimum(window.end - places, places - window.start + 1 if window.start else np.inf)
+            weights = np.minimum(from_edge * self._member.score_seconds, TRUSTED_SECONDS)[:, None]
+            sums[places - first, :-1] += weights * window.rows[places - window.start]
+            sums[places - first, -1:] += weights
+            if window.end % self._hop == 0:
+                track.finished = window.end - self._lookahead
+        done = (track.finished if final_length is None else final_length) - first
+        track.sums = sums[done:].copy()
+        return sums[:done, :-1] / sums[:done, -1:]

@@ -1,0 +1,49 @@
+"""A run's state on disk."""
+
+import pickle
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from streamsed.atomic import written_whole
+from streamsed.errors import ModelError
+from streamsed.settings_files import checked
+from streamsed.training.networks.crnn import Crnn
+from streamsed.training.recipe import Recipe
+
+CHECKPOINT_FORMAT = 1
+
+
+@dataclass
+class Checkpoint:
+    recipe: Recipe
+    outputs: list[str]  # the classes, then whatever else the network was taught to name
+    weights: dict[str, torch.Tensor]
+    step: int = 0
+    seconds: float = 0.0
+    optimisers: list[dict[str, Any]] = field(default_factory=list)
+    log: list[dict[str, float]] = field(default_factory=list)
+
+    def network(self) -> Crnn:
+        network = Crnn(self.recipe.network, self.recipe.front_end, len(self.outputs))
+        network.load_state_dict(self.weights)
+        return network
+
+    def save(self, path: Path) -> None:
+        plain = vars(self) | {"format": CHECKPOINT_FORMAT, "recipe": self.recipe.model_dump(mode="json")}
+        with written_whole(path) as partial:
+            torch.save(plain, partial)
+
+
+def load_checkpoint(path: Path) -> Checkpoint:
+    try:
+        plain = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError):
+        plain = None
+    if not isinstance(plain, dict) or "format" not in plain:
+        raise ModelError(f"{path} is damaged, or no checkpoint of streamsed: give the checkpoint.pt of a training run")
+    if plain.pop("format") > CHECKPOINT_FORMAT:
+        raise ModelError(f"{path} was written by a newer streamsed: upgrade to open it")
+    return Checkpoint(**plain | {"recipe": checked(Recipe, plain["recipe"], path)})

@@ -1,0 +1,139 @@
+"""Turns a checkpoint into a model file, which it first checks against the torch network."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from onnx import numpy_helper
+
+from streamsed.arrays import Floats
+from streamsed.detection.card import LONGEST_MEDIAN, Card, DecoderSettings, Member
+from streamsed.detection.features import FrontEndSettings
+from streamsed.detection.model import Model
+from streamsed.detection.scorer import Request
+from streamsed.detection.session import Session
+from streamsed.detection.streaming import StreamingScorer
+from streamsed.errors import ModelError
+from streamsed.training.checkpoint import Checkpoint
+from streamsed.training.export.graph import assemble
+from streamsed.training.export.graphs import MemberGraphs
+from streamsed.training.networks.crnn import Crnn
+from streamsed.training.networks.dynamic import DynamicBranch
+
+PREFIX = "0/"
+TRAINING_WEIGHTS = "training/"
+TOLERANCE = 1e-4
+CHECKED_CELLS = 5
+STREAMING_MEDIAN_AHEAD = 2
+
+
+def _first_attention(network: Crnn, front_end: FrontEndSettings) -> tuple[float, ...]:
+    """What a stream starts with, before there is anything to pool."""
+    branches = [layer.attention for layer in network.modules() if isinstance(layer, DynamicBranch)]
+    shares: list[float] = []
+    hooks = [
+        each.register_forward_hook(lambda _, __, out: shares.extend(out[0, 0].flatten().tolist())) for each in branches
+    ]
+    network(torch.zeros(1, front_end.channels, network.settings.cell_frames, front_end.bands))
+    for hook in hooks:
+        hook.remove()
+    return tuple(shares)
+
+
+def _member(state: Checkpoint, network: Crnn) -> Member:
+    recipe, settings = state.recipe, network.settings
+    causal, step_seconds = settings.causal, settings.frames_per_step * recipe.front_end.frame_seconds
+    return Member(
+        kind="streaming" if causal else "windowed",
+        prefix=PREFIX,
+        front_end=recipe.front_end,
+        classes=recipe.classes,
+        frames_per_step=settings.frames_per_step,
+        frames_per_score=settings.frames_per_score,
+        span_steps=causal.cell_steps if causal else max(1, round(recipe.data.clip_seconds / step_seconds)),
+        median_lengths=(recipe.median_frames,) * len(recipe.classes),
+        median_ahead=STREAMING_MEDIAN_AHEAD if causal else LONGEST_MEDIAN // 2,
+        weak_mask=not causal,
+        lookahead_steps=causal.lookahead_steps if causal else 0,
+        first_attention=_first_attention(network, recipe.front_end) if causal else (),
+        training={
+            "recipe": recipe.model_dump(mode="json"),
+            "outputs": state.outputs,
+            "steps": state.step,
+            "seconds": round(state.seconds),
+            "parameters": sum(weights.numel() for weights in network.parameters()),
+        },
+    )
+
+
+def _trial_features(member: Member, frames: int) -> Floats:
+    """Noise whose level and colour drift, for two clips."""
+    random, shape = np.random.default_rng(0), (2, member.front_end.channels, frames, member.front_end.bands)
+    drift = (
+        random.normal(0, 0.4, shape[:3]).cumsum(2)[..., None] % 6 + random.normal(0, 0.1, shape).cumsum(2).cumsum(3) / 8
+    )
+    return (drift + random.normal(-6, 0.7, shape)).astype(np.float32)
+
+
+def _window_gap(model: Model, network: Crnn) -> float:
+    member = model.card.members[0]
+    features, classes = _trial_features(member, member.span_steps * member.frames_per_step), len(member.classes)
+    run = Session(model, f"{PREFIX}window/", ["scores", "weak", "embedding"], "cpu", 1)
+    true = network(torch.from_numpy(features))
+    expected = true.strong.sigmoid()[..., :classes], true.weak[:, :classes], true.embedding
+    return float(
+        np.max([np.abs(got - want.numpy()).max() for got, want in zip(run(features=features), expected, strict=True)])
+    )
+
+
+def _stream_gap(model: Model, network: Crnn) -> float:
+    """One stream goes step by step, and the other in blocks."""
+    member = replace(model.card.members[0], median_lengths=(1,) * len(model.classes))
+    features, classes = _trial_features(member, CHECKED_CELLS * network.settings.cell_frames), len(member.classes)
+    scorer = StreamingScorer(member, lambda name, wanted: Session(model, f"{PREFIX}{name}/", wanted, "cpu", 1), False)
+    true = network(torch.from_numpy(features))
+    expected = torch.cat([true.strong[..., :classes], true.early[..., :classes]], 2).sigmoid()[:, scorer.early_lead :]
+    gaps = []
+    for own, want, pieces in zip(features, expected.numpy(), (CHECKED_CELLS * member.span_steps, 2), strict=True):
+        track = scorer.open()
+        rows = [scorer.score([Request(track, piece, None)])[0] for piece in np.array_split(own, pieces, axis=1)]
+        gaps.append(np.abs(np.concatenate(rows) - want).max())
+    return float(np.max(gaps))
+
+
+@torch.no_grad()
+def export(state: Checkpoint, path: Path) -> Model:
+    """The model that would stand at `path`, with untuned thresholds. The caller saves it."""
+    recipe, network = state.recipe, state.network().eval()
+    written = MemberGraphs(network, recipe.front_end, len(recipe.classes), PREFIX)
+    proto = assemble(written.graphs, written.weights, recipe.name)
+    for name, weights in state.weights.items():
+        # Half precision is ample for a point to start training from. Variances can leave its range.
+        stored = weights.half() if weights.dim() > 1 else weights
+        proto.graph.initializer.append(numpy_helper.from_array(stored.cpu().numpy(), PREFIX + TRAINING_WEIGHTS + name))
+    decoder = dict.fromkeys(recipe.classes, DecoderSettings())
+    card = Card(
+        recipe.name,
+        recipe.classes,
+        (_member(state, network),),
+        decoder,
+        recipe.description,
+        recipe.licence,
+        recipe.credits,
+    )
+    model = Model(card, proto, path)
+    gap = (_stream_gap if recipe.network.causal else _window_gap)(model, network)
+    if not gap <= TOLERANCE:
+        raise ModelError(f"the exported model differs from the torch network by {gap:.2g}, so it was not written")
+    return model
+
+
+def training_weights(model: Model) -> dict[str, torch.Tensor]:
+    """The first member's weights as torch had them, before any folding."""
+    prefix = model.card.members[0].prefix + TRAINING_WEIGHTS
+    return {
+        weights.name.removeprefix(prefix): torch.tensor(numpy_helper.to_array(weights))
+        for weights in model.proto.graph.initializer
+        if weights.name.startswith(prefix)
+    }

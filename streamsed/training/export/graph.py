@@ -1,0 +1,138 @@
+"""Writes ONNX nodes. Maps are channels-last, so that a convolution is one Gather and one matrix product."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+from onnx import helper, numpy_helper
+
+OPSET = 18
+IR_VERSION = 9
+END = 2**62
+Operand = str | ArrayLike
+
+
+@dataclass(frozen=True)
+class Map:
+    """A (batch, frames, bands, channels) tensor. `frames` is None where it is only known at run time."""
+
+    name: str
+    frames: int | None
+    bands: int
+    channels: int
+
+    def named(self, name: str) -> "Map":
+        return replace(self, name=name)
+
+
+class Graph:
+    """One of the graphs in a model file. Every name in it starts with `prefix`, but for weights, which are shared."""
+
+    def __init__(self, prefix: str, weights: dict[str, onnx.TensorProto]) -> None:
+        self.prefix = prefix
+        self.nodes: list[onnx.NodeProto] = []
+        self.inputs: list[onnx.ValueInfoProto] = []
+        self.outputs: list[onnx.ValueInfoProto] = []
+        self._weights = weights
+        self._names = 0
+
+    def fresh_name(self) -> str:
+        self._names += 1
+        return f"{self.prefix}{self._names}"
+
+    def constant(self, values: ArrayLike) -> str:
+        array = np.asarray(values)
+        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
+        name = "w" + hashlib.sha256(repr((array.shape, array.dtype)).encode() + array.tobytes()).hexdigest()[:12]
+        self._weights.setdefault(name, numpy_helper.from_array(array, name))
+        return name
+
+    def node(self, kind: str, operands: Sequence[Operand], outputs: Sequence[str], **attributes: Any) -> None:
+        names = [operand if isinstance(operand, str) else self.constant(operand) for operand in operands]
+        self.nodes.append(helper.make_node(kind, names, outputs, self.fresh_name(), **attributes))
+
+    def __call__(self, kind: str, *operands: Operand, **attributes: Any) -> str:
+        self.node(kind, operands, [output := self.fresh_name()], **attributes)
+        return output
+
+    def input(self, name: str, *shape: int | str) -> str:
+        self.inputs.append(self._declared(name, shape))
+        return self.prefix + name
+
+    def output(self, name: str, value: str, *shape: int | str) -> None:
+        self.node("Identity", [value], [self.prefix + name])
+        self.outputs.append(self._declared(name, shape))
+
+    def _declared(self, name: str, shape: Sequence[int | str]) -> onnx.ValueInfoProto:
+        sizes = [self.prefix + size if isinstance(size, str) else size for size in ("batch", *shape)]
+        return helper.make_tensor_value_info(self.prefix + name, onnx.TensorProto.FLOAT, sizes)
+
+    def cut(self, value: str, axis: int, start: int, stop: int = END) -> str:
+        return self("Slice", value, [start], [stop], [axis])
+
+    def join(self, values: Sequence[str], axis: int) -> str:
+        return self("Concat", *values, axis=axis) if len(values) > 1 else values[0]
+
+    def add(self, values: Sequence[str]) -> str:
+        return self("Sum", *values) if len(values) > 1 else values[0]
+
+    def count(self, x: Map, stop_short: int = 0, step: int = 1) -> Operand:
+        """0, step, 2 step, ... up to `stop_short` before the number of frames."""
+        if x.frames is not None:
+            return np.arange(0, x.frames - stop_short, step)
+        frames = self("Squeeze", self("Shape", x.name, start=1, end=2))
+        return self("Range", 0, self("Sub", frames, stop_short), step)
+
+    def linear(self, x: Map, weights: ArrayLike, bias: ArrayLike | None = None, relu: bool = False) -> Map:
+        """`x.channels` may stand for several trailing axes, as in the result of `patches`."""
+        outputs = np.shape(weights)[1]
+        rows = self("Gemm", self("Reshape", x.name, [-1, x.channels]), weights, *([] if bias is None else [bias]))
+        rows = self("Relu", rows) if relu else rows
+        if x.frames is not None:
+            shape: Operand = [-1, x.frames, x.bands, outputs]
+        else:
+            shape = self("Concat", self("Shape", x.name, end=1), [-1, x.bands, outputs], axis=0)
+        return Map(self("Reshape", rows, shape), x.frames, x.bands, outputs)
+
+    def patches(
+        self,
+        x: Map,
+        size: tuple[int, int],
+        stride: tuple[int, int] = (1, 1),
+        dilation: tuple[int, int] = (1, 1),
+        cells: tuple[int, int] | None = None,
+    ) -> Map:
+        """What a kernel sees at each place. `x` is already padded in time.
+
+        With `cells`, a (count, frames each) pair of which one may be -1, the axes are (batch, cell, band, frame, patch).
+        """
+        margin, span = dilation[1] * (size[1] // 2), dilation[0] * (size[0] - 1)
+        width = x.bands + 2 * margin
+        padded = self("Pad", x.name, [0, 0, margin, 0] * 2) if margin else x.name
+        kernel = np.add.outer(np.arange(size[0]) * dilation[0] * width, np.arange(size[1]) * dilation[1]).ravel()
+        by_band = np.add.outer(np.arange(0, x.bands, stride[1]), kernel)
+        starts = self("Mul", self.count(x, span, stride[0]), width)
+        if cells:
+            places = self("Add", self("Reshape", starts, [cells[0], 1, cells[1], 1]), by_band[:, None])
+        else:
+            places = self("Add", self("Reshape", starts, [-1, 1, 1]), by_band)
+        gathered = self("Gather", self("Reshape", padded, [0, -1, x.channels]), places, axis=1)
+        frames = None if x.frames is None else len(range(0, x.frames - span, stride[0]))
+        return Map(gathered, frames, len(by_band), len(kernel) * x.channels)
+
+
+def assemble(graphs: Sequence[Graph], weights: dict[str, onnx.TensorProto], name: str) -> onnx.ModelProto:
+    """The graphs side by side, as one valid ONNX model."""
+    whole = helper.make_graph(
+        [node for graph in graphs for node in graph.nodes],
+        name,
+        [value for graph in graphs for value in graph.inputs],
+        [value for graph in graphs for value in graph.outputs],
+        list(weights.values()),
+    )
+    opsets = [helper.make_opsetid("", OPSET)]
+    return helper.make_model(whole, producer_name="streamsed", opset_imports=opsets, ir_version=IR_VERSION)

@@ -1,0 +1,163 @@
+"""The graphs of a member: one for a windowed network, three for a streaming one. docs/model-file.md lists them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import cast
+
+import numpy as np
+import onnx
+from torch import nn
+
+from streamsed.arrays import Floats
+from streamsed.detection.features import FrontEndSettings
+from streamsed.training.export import layers
+from streamsed.training.export.graph import Graph, Map
+from streamsed.training.export.timeline import CarryNodes, ClipNodes, TimelineNodes
+from streamsed.training.networks.crnn import ATTENTION_FLOOR, Block, Crnn
+from streamsed.training.networks.dynamic import DynamicBranch
+from streamsed.training.networks.settings import BASIS_KERNELS
+
+# Writes a dynamic branch, given how many frames of its output make a step, its input and its folded kernels.
+BranchNodes = Callable[[int, DynamicBranch, Map, Floats], Map]
+
+
+class MemberGraphs:
+    """`classes` are the network's first outputs: the rest served its training alone."""
+
+    def __init__(self, network: Crnn, front_end: FrontEndSettings, classes: int, prefix: str) -> None:
+        self._network, self._settings, self._front_end, self._classes = network, network.settings, front_end, classes
+        self._prefix = prefix
+        self._taps: dict[DynamicBranch, tuple[Map, int]] = {}
+        self.weights: dict[str, onnx.TensorProto] = {}
+        if not self._settings.causal:
+            self.graphs = [self._window()]
+        else:
+            self.graphs = [self._step(), self._refresh(), self._block()]
+
+    def _graph(self, name: str) -> Graph:
+        return Graph(f"{self._prefix}{name}/", self.weights)
+
+    def _trunk(self, frames: int | None, timeline: TimelineNodes, branch_nodes: BranchNodes) -> Map:
+        graph, network = timeline.graph, self._network
+        channels, bands = self._front_end.channels, self._front_end.bands
+        features = graph.input("features", channels, frames or "frames", bands)
+        if channels == 1:
+            x = Map(graph("Reshape", features, [0, -1, bands, 1]), frames, bands, 1)
+        else:
+            x = Map(graph("Transpose", features, perm=[0, 2, 3, 1]), frames, bands, channels)
+        x = (
+            layers.contrast_planes(x, timeline)
+            if self._settings.scaling == "contrast"
+            else layers.minmax_plane(graph, x)
+        )
+        if network.stem:
+            x = layers.dense(graph, network.stem.layer, layers.seen_by(network.stem, x, timeline))
+        per_step = self._settings.frames_per_step
+        for block, settings in zip(cast("Iterable[Block]", network.blocks), self._settings.blocks, strict=True):
+            per_step //= settings.stride[0]
+            x = layers.block_nodes(block, x, timeline, partial(branch_nodes, per_step))
+            per_step //= settings.pool[0]
+        return layers.gru_nodes(network.gru, x, timeline)
+
+    def _scores(self, graph: Graph, head: nn.Linear, x: Map) -> str:
+        kept = np.add.outer(np.arange(self._settings.scores_per_step) * self._network.classes, range(self._classes))
+        logits = graph.linear(x, layers.array(head.weight)[kept.ravel()].T, layers.array(head.bias)[kept.ravel()])
+        return graph("Reshape", graph("Sigmoid", logits.name), [0, -1, self._classes])
+
+    @staticmethod
+    def _give_embedding(graph: Graph, x: Map) -> None:
+        graph.output("embedding", graph("Squeeze", x.name, [2]), x.frames or "steps", x.channels)
+
+    def _window(self) -> Graph:
+        graph, network = self._graph("window"), self._network
+        clip = ClipNodes(graph)
+
+        def branch_nodes(_: int, branch: DynamicBranch, x: Map, kernels: Floats) -> Map:
+            attention = layers.kernel_attention(branch.attention, x, clip, 0)
+            return layers.mix_then_convolve(branch, x, kernels, attention, clip, 0)
+
+        embedding = self._trunk(None, clip, branch_nodes)
+        strong = self._scores(graph, network.strong_head, embedding)
+        logits = graph("Reshape", layers.dense(graph, network.attention_head, embedding).name, [0, -1, network.classes])
+        attention = graph("Max", graph.cut(graph("Softmax", logits, axis=2), 2, 0, self._classes), ATTENTION_FLOOR)
+        weighted = graph("ReduceSum", graph("Mul", strong, attention), [1], keepdims=0)
+        graph.output("scores", strong, "scores", self._classes)
+        graph.output("weak", graph("Div", weighted, graph("ReduceSum", attention, [1], keepdims=0)), self._classes)
+        self._give_embedding(graph, embedding)
+        return graph
+
+    def _carry(self, graph: Graph, name: str) -> CarryNodes:
+        assert self._settings.causal
+        return CarryNodes(graph, self._settings.causal, name)
+
+    def _causal(self, frames: int | None, state: CarryNodes, branch_nodes: BranchNodes) -> None:
+        graph, network, ahead = state.graph, self._network, state.settings.lookahead_steps
+        present = self._trunk(frames, state, branch_nodes)
+        recent = state.with_past(network.late, present, ahead)
+        seen = replace(present, name=recent.name, channels=(ahead + 1) * present.channels)
+        embedding = layers.dense(
+            graph, network.late, seen if frames else graph.patches(recent, (ahead + 1, 1)), relu=True
+        )
+        both = [self._scores(graph, network.strong_head, embedding), self._scores(graph, network.early_head, present)]
+        rows = self._settings.scores_per_step if frames else "scores"
+        graph.output("scores", graph.join(both, axis=2), rows, 2 * self._classes)
+        self._give_embedding(graph, embedding)
+        state.finish()
+
+    def _step(self) -> Graph:
+        graph = self._graph("step")
+        state, used = self._carry(graph, "state"), 0
+
+        def branch_nodes(per_step: int, branch: DynamicBranch, x: Map, kernels: Floats) -> Map:
+            nonlocal used
+            self._taps[branch] = x, per_step
+            bands = -(-x.bands // branch.stride[1])
+            own = graph.cut(graph.prefix + "attention", 2, used, used := used + bands)
+            return layers.convolve_then_mix(branch, x, kernels, Map(own, 1, bands, BASIS_KERNELS), state)
+
+        self._causal(self._settings.frames_per_step, state, branch_nodes)
+        graph.input("attention", 1, used, BASIS_KERNELS)
+        sizes = self._tap_sizes()
+        graph.output("taps", graph.join([graph("Flatten", x.name) for x in sizes], axis=1), sum(sizes.values()))
+        return graph
+
+    def _tap_sizes(self) -> dict[Map, int]:
+        """The inputs of the dynamic blocks in one step, which the next refresh pools."""
+        return {x: (x.frames or 0) * x.bands * x.channels for x, _ in self._taps.values()}
+
+    def _refresh(self) -> Graph:
+        graph = self._graph("refresh")
+        sums, sizes = self._carry(graph, "sums"), self._tap_sizes()
+        steps = sums.settings.cell_steps
+        taps, used, cell = graph.input("taps", steps, sum(sizes.values())), 0, {}
+        for x, size in sizes.items():
+            own = graph("Reshape", graph.cut(taps, 2, used, used := used + size), [0, -1, x.bands, x.channels])
+            cell[x] = replace(x, name=own, frames=(x.frames or 0) * steps)
+        attention = [
+            layers.kernel_attention(branch.attention, cell[x], sums, per_step * steps)
+            for branch, (x, per_step) in self._taps.items()
+        ]
+        self._give_next_attention(sums, attention)
+        return graph
+
+    def _block(self) -> Graph:
+        graph = self._graph("block")
+        state, sums, attention = self._carry(graph, "state"), self._carry(graph, "sums"), []
+
+        def branch_nodes(per_step: int, branch: DynamicBranch, x: Map, kernels: Floats) -> Map:
+            cell_frames = per_step * sums.settings.cell_steps
+            attention.append(layers.kernel_attention(branch.attention, x, sums, cell_frames))
+            in_use = attention[-1].named(graph.cut(attention[-1].name, 1, 0, -1))
+            return layers.mix_then_convolve(branch, x, kernels, in_use, state, cell_frames)
+
+        self._causal(None, state, branch_nodes)
+        self._give_next_attention(sums, attention)
+        return graph
+
+    @staticmethod
+    def _give_next_attention(sums: CarryNodes, attention: list[Map]) -> None:
+        graph = sums.graph
+        last = graph.join([graph.cut(each.name, 1, -1) for each in attention], axis=2)
+        graph.output("next_attention", last, 1, sum(each.bands for each in attention), BASIS_KERNELS)
+        sums.finish()

@@ -1,0 +1,74 @@
+"""Supervised training on scenes that are mixed on the fly."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from streamsed.detection.features import FrontEnd
+from streamsed.training.data.scenes import Scene, SceneMixer
+from streamsed.training.data.takes import load_bank
+from streamsed.training.networks.crnn import Crnn
+from streamsed.training.networks.timeline import Carry
+from streamsed.training.recipe import Recipe
+
+SHORT_WINDOW_SHARE = 0.15  # a stream's first windows, and short files, are shorter than the rest
+SCENE_CHUNKS = (1, 1, 2, 2, 3, 4, 6, 6, 10, 24)  # a stream's scenes last this many batches
+COLD_START_SHARE = 0.6  # of scenes; the others follow on from the last, as when a microphone is moved
+
+
+class MixtureCourse:
+    """Windowed networks get separate clips. Causal ones get endless streams, with their state carried along."""
+
+    def __init__(self, recipe: Recipe, bank_folder: Path, cache: Path, device: torch.device) -> None:
+        self._recipe, self._data, self._device = recipe, recipe.data, device
+        self._front_end = FrontEnd(recipe.front_end)
+        bank = load_bank(bank_folder / "train", self._front_end, cache)
+        self._mixer = SceneMixer(bank, recipe.classes, self._front_end, self._data.scenes)
+        self.outputs = self._mixer.outputs
+        classes = len(recipe.classes)
+        self._weights = torch.tensor([1.0] * classes + [self._data.other_weight] * (len(self.outputs) - classes))
+        self._weights = self._weights.to(device) / classes
+        causal = recipe.network.causal
+        self._unit = recipe.network.cell_frames
+        self._frames = self._unit * max(1, round(self._data.clip_seconds / recipe.front_end.frame_seconds / self._unit))
+        self._carry = Carry(causal) if causal else None
+        self._chunks_left: list[list[Scene]] = [[] for _ in range(self._data.batch_size)]
+
+    def loss(self, network: Crnn, random: np.random.Generator) -> Tensor:
+        scenes = self._next_chunks(self._carry, random) if self._carry else self._clips(random)
+        spectra = self._front_end.compress(np.stack([scene.spectra for scene in scenes]))
+        features = torch.from_numpy(spectra).to(self._device)[:, None].repeat(1, self._recipe.front_end.channels, 1, 1)
+        labels = torch.from_numpy(np.stack([scene.labels for scene in scenes])).to(self._device)
+        labels = labels.unflatten(1, (-1, self._recipe.network.frames_per_score)).mean(2)
+        prediction = network(features, self._carry)
+        if self._carry and prediction.early is not None:
+            lag = self._carry.settings.lookahead_steps * self._recipe.network.scores_per_step
+            delayed = self._carry.with_past("labels", labels[:, None], lag)[:, 0, :-lag]
+            early = self._frame_loss(prediction.early, labels)
+            return self._frame_loss(prediction.strong, delayed) + self._data.early_weight * early
+        assert prediction.weak is not None
+        weak = functional.binary_cross_entropy(prediction.weak.float().clamp(0, 1), labels.amax(1), reduction="none")
+        return self._frame_loss(prediction.strong, labels) + self._data.weak_weight * weak.mean(0) @ self._weights
+
+    def _frame_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        positive = labels.new_tensor(self._data.positive_weight)
+        losses = functional.binary_cross_entropy_with_logits(logits, labels, reduction="none", pos_weight=positive)
+        return losses.mean((0, 1)) @ self._weights
+
+    def _clips(self, random: np.random.Generator) -> list[Scene]:
+        pieces = int(random.choice([2, 3, 5, 10])) if random.random() < SHORT_WINDOW_SHARE else 1
+        frames = self._unit * max(1, self._frames // pieces // self._unit)
+        return [self._mixer.draw(frames, random) for _ in range(self._data.batch_size * pieces)]
+
+    def _next_chunks(self, carry: Carry, random: np.random.Generator) -> list[Scene]:
+        cold = [not chunks and random.random() < COLD_START_SHARE for chunks in self._chunks_left]
+        carry.restart(torch.tensor(cold, device=self._device))
+        for chunks in self._chunks_left:
+            if not chunks:
+                count = int(random.choice(SCENE_CHUNKS))
+                scene = self._mixer.draw(count * self._frames, random)
+                chunks += map(Scene, np.split(scene.spectra, count), np.split(scene.labels, count))
+        return [chunks.pop(0) for chunks in self._chunks_left]

@@ -1,0 +1,1 @@
+"""The networks, as settings of one set of layers. Tensors are (batch, channel, time, frequency)."""

@@ -1,0 +1,58 @@
+"""3x3 convolutions: the ordinary one, and the one whose kernel differs by frequency and cell."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from streamsed.training.networks.timeline import Timeline
+
+
+class Convolution(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: tuple[int, int] = (1, 1), bias: bool = True) -> None:
+        super().__init__()
+        self.stride = stride
+        self.layer = nn.Conv2d(inputs, outputs, 3, stride, padding=(0, 1), bias=bias)
+
+    def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
+        y: Tensor = self.layer(timeline.pad(self, x, 1, self.stride[0]))
+        return y
+
+
+def _patch_view(x: Tensor, stride: tuple[int, int], dilation: tuple[int, int], cells: int) -> Tensor:
+    """(B, T, F, C) as (B, cells, F', T' per cell, 3, 3, C), without a copy."""
+    for axis in (0, 1):
+        x = x.unfold(axis + 1, 2 * dilation[axis] + 1, stride[axis])[..., :: dilation[axis]]
+    return x.unflatten(1, (cells, -1)).permute(0, 1, 3, 2, 5, 6, 4)
+
+
+class _Patches(torch.autograd.Function):
+    """Autograd's own gradient of `_patch_view` is several times slower than these nine additions."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, stride: tuple[int, int], dilation: tuple[int, int], cells: int) -> Tensor:
+        context.shape, context.layout = x.shape, (stride, dilation, cells)
+        return _patch_view(x, stride, dilation, cells).contiguous()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        total = gradient.new_zeros(context.shape)
+        patches = _patch_view(total, *context.layout)
+        for time in range(3):
+            for band in range(3):
+                patches[..., time, band, :].add_(gradient[..., time, band, :])
+        return total, None, None, None
+
+
+def convolve_mixed(
+    x: Tensor, kernels: Tensor, attention: Tensor, stride: tuple[int, int], dilation: tuple[int, int]
+) -> Tensor:
+    """Mixes (K, 3, 3, I, O) kernels by (B, cells, F', K) attention, then convolves: a K-th of the plain form's work.
+
+    `x` is already padded in time.
+    """
+    padded = functional.pad(x.permute(0, 2, 3, 1), (0, 0, dilation[1], dilation[1]))
+    patches: Tensor = _Patches.apply(padded, stride, dilation, attention.shape[1])  # type: ignore[no-untyped-call]
+    mixed = (attention @ kernels.flatten(1)).unflatten(3, (-1, kernels.shape[-1]))
+    return (patches.flatten(4) @ mixed).transpose(2, 3).flatten(1, 2).contiguous().permute(0, 3, 1, 2)

@@ -1,0 +1,110 @@
+"""The convolutional recurrent network: blocks, a GRU and its heads, windowed or causal."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from streamsed.detection.features import FrontEndSettings
+from streamsed.training.networks.convolution import Convolution
+from streamsed.training.networks.dynamic import DynamicBranch
+from streamsed.training.networks.scaling import contrast_planes, minmax_plane
+from streamsed.training.networks.settings import BlockSettings, NetworkSettings
+from streamsed.training.networks.timeline import Carry, Clip, Timeline
+
+ATTENTION_FLOOR = 1e-7
+
+
+class Prediction(NamedTuple):
+    """A causal network's `strong` is about the frames one look-ahead ago, and its `early` about the present ones."""
+
+    strong: Tensor  # (B, score frames, classes) logits
+    embedding: Tensor  # (B, steps, units)
+    weak: Tensor | None = None  # (B, classes) probabilities; windowed alone
+    early: Tensor | None = None  # logits like `strong`; causal alone
+
+
+class Block(nn.Module):
+    def __init__(self, inputs: int, block: BlockSettings, settings: NetworkSettings) -> None:
+        super().__init__()
+        self.pool = block.pool
+        static = block.static_channels
+        self.static = Convolution(inputs, static, block.stride, bias=not block.branches) if static else None
+        self.branches = nn.ModuleList(DynamicBranch(inputs, block, branch, settings) for branch in block.branches)
+        self.norm = nn.BatchNorm2d(block.channels, eps=1e-3, momentum=settings.norm_momentum)
+        self.gate = nn.Conv2d(block.channels, block.channels, 1) if settings.activation == "gate" else None
+        self.dropout = nn.Dropout(settings.block_dropout)
+
+    def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
+        parts = [layer(x, timeline) for layer in (self.static, *self.branches) if layer]
+        y = self.norm(torch.cat(parts, dim=1) if len(parts) > 1 else parts[0])
+        x = self.dropout(y * self.gate(y).sigmoid() if self.gate else y.relu_())
+        return x if self.pool == (1, 1) else functional.avg_pool2d(x, self.pool)
+
+
+class Crnn(nn.Module):
+    def __init__(self, settings: NetworkSettings, front_end: FrontEndSettings, classes: int) -> None:
+        super().__init__()
+        self.settings = settings
+        self.classes = classes
+        channels, bands = front_end.channels * (2 if settings.scaling == "contrast" else 1), front_end.bands
+        self.stem = Convolution(channels, settings.stem_channels) if settings.stem_channels else None
+        channels = settings.stem_channels or channels
+        self.blocks = nn.ModuleList()
+        for block in settings.blocks:
+            self.blocks.append(Block(channels, block, settings))
+            channels, bands = block.channels, -(-bands // block.stride[1]) // block.pool[1]
+        units, causal, scores = settings.gru_units, settings.causal, settings.scores_per_step * classes
+        self.gru = nn.GRU(channels * bands, units, settings.gru_layers, batch_first=True, bidirectional=not causal)
+        self.dropout = nn.Dropout(settings.head_dropout)
+        if causal:
+            self.early_head = nn.Linear(units, scores)
+            self.late = nn.Conv2d(units, causal.late_units, (causal.lookahead_steps + 1, 1))
+            self.strong_head = nn.Linear(causal.late_units, scores)
+        else:
+            self.strong_head = nn.Linear(2 * units, scores)
+            self.attention_head = nn.Linear(2 * units, scores)
+
+    def mix_evenly(self, evenly: bool) -> None:
+        for layer in self.modules():
+            if isinstance(layer, DynamicBranch):
+                layer.evenly_mixed = evenly
+
+    def forward(self, features: Tensor, carry: Carry | None = None) -> Prediction:
+        """(B, channels, frames, bands) log spectra. A causal network takes whole cells, and starts cold by default."""
+        causal = self.settings.causal
+        if not causal:
+            return self._windowed_heads(self._convolve(features, Clip()))
+        carry = carry or Carry(causal)
+        carry.cells = features.shape[2] // self.settings.cell_frames
+        return self._causal_heads(self._convolve(features, carry), carry)
+
+    def _convolve(self, features: Tensor, timeline: Timeline) -> Tensor:
+        with torch.autocast(features.device.type, enabled=False):
+            x = contrast_planes(features, timeline) if self.settings.scaling == "contrast" else minmax_plane(features)
+        x = x.contiguous(memory_format=torch.channels_last)
+        for layer in (self.stem, *self.blocks):
+            if layer:
+                x = layer(x, timeline)
+        return x.permute(0, 2, 3, 1).flatten(2)
+
+    def _frames(self, head: nn.Linear, x: Tensor) -> Tensor:
+        logits: Tensor = head(x)
+        return logits.reshape(len(x), -1, self.classes)
+
+    def _windowed_heads(self, sequence: Tensor) -> Prediction:
+        embedding = self.dropout(self.gru(sequence)[0])
+        strong = self._frames(self.strong_head, embedding)
+        attention = self._frames(self.attention_head, embedding).softmax(2).clamp(min=ATTENTION_FLOOR)
+        return Prediction(strong, embedding, weak=(strong.sigmoid() * attention).sum(1) / attention.sum(1))
+
+    def _causal_heads(self, sequence: Tensor, carry: Carry) -> Prediction:
+        hidden = carry.memory.get(self.gru)
+        present, hidden = self.gru(sequence, None if hidden is None else hidden.transpose(0, 1).contiguous())
+        carry.memory[self.gru] = hidden.transpose(0, 1).detach()
+        present = self.dropout(present)
+        recent = carry.with_past(self.late, present.transpose(1, 2)[..., None], carry.settings.lookahead_steps)
+        embedding = self.late(recent).relu()[..., 0].transpose(1, 2)
+        strong = self._frames(self.strong_head, embedding)
+        return Prediction(strong, embedding, early=self._frames(self.early_head, present))

@@ -1,0 +1,33 @@
+"""Turns log spectra into the planes that the first convolution sees. No clip affects another."""
+
+import torch
+from torch import Tensor
+
+from streamsed.training.networks.timeline import Timeline
+
+DEPTH = 1e-5  # bands more than 50 dB under a frame's mean hold only the noise of codecs and resamplers
+SHAPE_CENTRE, SHAPE_SPREAD = -2.5, 2.5
+RISE_SPREAD = 6.0  # natural logarithm of power: 26 dB
+RISE_GAIN = 3.0
+MINMAX_EPSILON = 1e-8
+
+
+def contrast_planes(features: Tensor, timeline: Timeline) -> Tensor:
+    """Each frame's spectral shape, and its rise over the background. Neither depends on the gain.
+
+    The background is a harmonic mean of magnitudes, which follows the quiet moments. The shape has no memory, so a
+    sound that has lasted long enough to become the background is still there to be heard.
+    """
+    power = features.exp()
+    mean = power.mean(3, keepdim=True)
+    floored = power + DEPTH * mean
+    shape = ((floored / mean).log() - SHAPE_CENTRE) / SHAPE_SPREAD
+    magnitude = floored.sqrt()
+    rise = (magnitude * timeline.background("background", magnitude.reciprocal())).log()
+    return torch.cat([shape, RISE_GAIN * (rise * (2 / RISE_SPREAD)).tanh()], dim=1)
+
+
+def minmax_plane(features: Tensor) -> Tensor:
+    """Each band stretched over [0, 1], as in the first paper."""
+    lowest, highest = features.amin(2, keepdim=True), features.amax(2, keepdim=True)
+    return (features - lowest) / (highest - lowest + MINMAX_EPSILON)

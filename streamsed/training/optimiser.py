@@ -1,0 +1,67 @@
+"""Optimisers, and how their rate changes over a run."""
+
+import math
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from streamsed.training.recipe import OptimiserSettings
+
+SMALLEST_MATRIX_SIDE = 16
+MOMENTUM = 0.95
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al., "Muon", 2024
+ADAM_UPDATE_SIZE = 0.2  # updates are scaled to Adam's usual size, so that one rate serves both
+
+
+def _as_matrices(weights: Tensor) -> Tensor:
+    """Basis kernels are one matrix each; any other weight is a single matrix."""
+    return weights.flatten(1, 3) if weights.dim() == 5 else weights.flatten(1)[None]
+
+
+def _orthogonalised(matrices: Tensor) -> Tensor:
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalised(matrices.mT).mT
+    linear, cubic, quintic = NEWTON_SCHULZ
+    x: Tensor = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
+    return x
+
+
+class Muon(torch.optim.Optimizer):
+    """Orthogonalised momentum. torch's own takes 2-D weights alone, in bfloat16, which most CPUs only emulate."""
+
+    def __init__(self, weights: Iterable[Tensor], weight_decay: float) -> None:
+        super().__init__(weights, {"lr": 0.0, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for weights in group["params"]:
+                if weights.grad is None:
+                    continue
+                momentum = self.state[weights].setdefault("momentum", torch.zeros_like(weights))
+                momentum.lerp_(weights.grad, 1 - MOMENTUM)
+                update = _orthogonalised(_as_matrices(weights.grad.lerp(momentum, MOMENTUM)))
+                size = ADAM_UPDATE_SIZE * math.sqrt(max(update.shape[1:]))
+                weights.mul_(1 - group["lr"] * group["weight_decay"])
+                weights.sub_(update.reshape(weights.shape), alpha=group["lr"] * size)
+
+
+def make_optimisers(network: nn.Module, settings: OptimiserSettings) -> list[torch.optim.Optimizer]:
+    if settings.kind == "adam":
+        return [torch.optim.AdamW(network.parameters(), weight_decay=settings.weight_decay)]
+    matrices, rest = [], []
+    for name, weights in network.named_parameters():
+        wide = weights.dim() > 1 and min(_as_matrices(weights).shape[1:]) >= SMALLEST_MATRIX_SIDE
+        (matrices if wide and "_head" not in name else rest).append(weights)
+    adam = torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0.0, foreach=True)
+    return [adam, Muon(matrices, settings.weight_decay)] if matrices else [adam]
+
+
+def rate_at(step: int, settings: OptimiserSettings) -> float:
+    rising = (step + 1) / (settings.warmup_steps + 1)
+    falling = (settings.steps - step) / max(1.0, settings.decay_share * settings.steps)
+    return settings.rate * min(1.0, rising, falling)

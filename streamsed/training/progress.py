@@ -1,0 +1,5 @@
+"""Training's progress goes to stderr."""
+
+from rich.console import Console
+
+CONSOLE = Console(stderr=True)

@@ -1,0 +1,27 @@
+# What the bundled models share. --data names a sound bank: see docs/training.md.
+licence: >-
+  Non-commercial use only, with attribution and share-alike (CC BY-NC-SA 4.0),
+  since many of the recordings that it was trained on allow no more.
+credits: >-
+  Trained on recordings from ESC-50, UrbanSound8K, Kitchen20, LibriSpeech, Common Voice and other public collections.
+  CREDITS.md, beside the bundled models, names them all, with their authors and licences.
+classes: [alarm, baby_cry, blender, car_horn, cat, cough, dishes, dog, frying, glass_break, knock, running_water,
+          siren, snore, speech, toilet_flush, vacuum_cleaner]
+network:
+  blocks:
+    - {channels: 16, stride: [2, 2]}
+    - {channels: 32, stride: [2, 2], branches: [[1, 1, 1, 1]]}
+    - {channels: 64, stride: [1, 2], branches: [[1, 1, 1, 1]]}
+    - {channels: 96, stride: [1, 2]}
+    - {channels: 128, stride: [1, 2]}
+  temperature: 4  # at the paper's 45, the basis kernels stay evenly mixed for the whole of a short run
+  gru_layers: 1
+  scores_per_step: 2
+data:
+  kind: mixtures
+  scenes:
+    sustained: [alarm, baby_cry, blender, frying, running_water, siren, speech, vacuum_cleaner, airplane, boiling_water,
+                chainsaw, drilling, engine, hair_dryer, helicopter, microwave, music, power_tool, shaver, street_music]
+    weights: {speech: 2}
+optimiser:
+  weight_decay: 0.1
