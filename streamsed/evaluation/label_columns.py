@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from streamsed.errors import DataError
-from streamsed.evaluation.tables import Columns, column_key, is_time, quoted
+from streamsed.evaluation.cells import column_key, is_time, quoted
+from streamsed.evaluation.tables import Columns
 
 # Headings as `column_key` gives them. Where a table has several for one field, the first here is taken.
 FILE_HEADINGS = (

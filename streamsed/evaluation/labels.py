@@ -2,7 +2,6 @@
 
 import logging
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -10,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamsed.errors import DataError
+from streamsed.evaluation.cells import class_key, quoted
 from streamsed.evaluation.label_columns import duration_header, duration_layout, label_header, label_layout
-from streamsed.evaluation.tables import Table, quoted
+from streamsed.evaluation.tables import Table
 
 LABEL_SUFFIXES = (".tsv", ".csv", ".txt", ".ann", ".jsonl")
 MAX_CLASSES = 10_000
@@ -38,11 +38,6 @@ class ReportedEvent(NamedTuple):
     label: str
     onset_reported: float
     offset_reported: float
-
-
-def class_key(label: str) -> str:
-    """The same for `Running water` and `running_water`."""
-    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFC", label).casefold())
 
 
 def find_tables(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
@@ -110,8 +105,8 @@ def _read_rows(table: Table, own_recording: str) -> Iterator[tuple[str, Label | 
             sequence.add(file)
             if len(sequence) > 1 and "file_offset" not in row:
                 raise table.error("Raven's times run on from file to file; add its File Offset (s) measurement")
-            selection = (row["selection"], file, event)  # Raven lists it once per view and channel
-            if selection in selections:
+            selection = (row["selection"], file, event.onset, event.offset, class_key(event.label))
+            if selection in selections:  # Raven lists it once per view and channel
                 continue
             selections.add(selection)
         yield file, event

@@ -9,7 +9,7 @@ import numpy as np
 from streamsed.arrays import Doubles, Floats
 from streamsed.errors import DataError
 from streamsed.evaluation.labels import Label
-from streamsed.evaluation.timeline import MAX_DAYS, MAX_SECONDS, TICKS_PER_SECOND
+from streamsed.evaluation.timeline import MAX_DAYS, MAX_SECONDS, TICKS_PER_SECOND, Flags
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -43,7 +43,7 @@ def read_score_table(path: Path) -> tuple[list[str], FrameScores]:
         cause = str(error).partition("; use `usecols`")[0].rstrip(".")
         raise DataError(f"{path} is no score table ({cause}): write it with `streamsed tag --scores`") from None
 
-    def refuse(is_wrong: np.typing.NDArray[np.bool_], cause: str) -> None:
+    def refuse(is_wrong: Flags | np.bool_, cause: str) -> None:
         if is_wrong.any():
             raise DataError(f"{path}, frame {is_wrong.argmax() + 1}: {cause}")
 

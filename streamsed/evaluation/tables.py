@@ -5,10 +5,11 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 from streamsed.errors import DataError
+from streamsed.evaluation.cells import holds_two_times, is_time, parse_time, quoted, without_extension
 from streamsed.evaluation.timeline import MAX_DAYS, MAX_SECONDS
 
 MAX_MEGABYTES = 100
@@ -18,31 +19,7 @@ SEPARATORS = "\t;,| "
 Columns = Mapping[str, int]  # where in a row each field stands
 ColumnFinder = Callable[[Sequence[str]], Columns | None]
 
-_TIME = re.compile(r"(?:(?:(\d{1,9}):)?(\d{1,9}):)?\+?((?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?s?", re.IGNORECASE)
-_MAX_TIME_CHARACTERS = 40
-_EXTENSION = re.compile(r"\.(?:[a-z][a-z0-9]{1,4}|3g[p2])$", re.IGNORECASE)
-
-
-def _match_time(cell: str) -> re.Match[str] | None:
-    return _TIME.fullmatch(cell) if len(cell) <= _MAX_TIME_CHARACTERS else None
-
-
-def is_time(cell: str) -> bool:
-    return _match_time(cell.removeprefix("-")) is not None
-
-
-def without_extension(name: str) -> str:
-    """Keeps the dots of a name such as DESED's `Y0a_30.000_40.000`."""
-    return _EXTENSION.sub("", name)
-
-
-def column_key(heading: str) -> str:
-    """The same for `Begin Time (s)`, `begin_time` and `BeginTime`."""
-    return re.sub(r"[\W_]+", "", re.sub(r"[ _(\[](?:s|secs?|seconds)[)\]]?$", "", heading.casefold()))
-
-
-def quoted(cell: str) -> str:
-    return repr(cell if len(cell) <= 60 else f"{cell[:60]}...")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f]")
 
 
 def read_text(path: Path) -> str:
@@ -86,22 +63,23 @@ class Table:
                     "put quotes around any cell that holds the separator, as a decimal comma may"
                 )
             row = {field: cells[at] if at < len(cells) else "" for field, at in self.columns.items()}
-            if any("\n" in cell for cell in row.values()):
-                raise self.error("a cell runs over several lines; remove the line break or the stray quotation mark")
+            if control := _CONTROL_CHARACTER.search("".join(row.values())):
+                raise self.error(f"a cell holds {control[0]!r}; remove that character, or a stray quotation mark")
+            if len(cells) == 1 and without_extension(cells[0]) == cells[0] and holds_two_times(cells):
+                raise self.error(f"{quoted(cells[0])} is all one cell; use the same separator on every row")
             yield row
 
     def error(self, cause: str) -> DataError:
         return DataError(f"{self.path}, row {self.row_number}: {cause}")
 
     def seconds(self, cell: str, what: str) -> float:
-        match = _match_time(cell)
-        if match is None:
+        time = parse_time(cell)
+        if time is None:
             raise self.error(f"the {what} is {quoted(cell) if cell else 'empty'}; write seconds from 0, such as 1234.5")
-        hours, minutes, number = match.groups("0")
-        self._decimal_marks.update(mark for mark in ".," if mark in number)
+        seconds, mark = time
+        self._decimal_marks.update(mark or "")
         if len(self._decimal_marks) > 1:
             raise self.error(f"with {quoted(cell)} the times use both '.' and ','; keep one decimal mark, and no other")
-        seconds = 3600 * int(hours) + 60 * int(minutes) + float(number.replace(",", "."))
         if seconds > MAX_SECONDS:
             raise self.error(f"the {what} {cell} is over {MAX_DAYS} days; write seconds from the recording's start")
         return seconds
@@ -116,18 +94,20 @@ class Table:
                 if columns:
                     self.columns, self._header, self._width, self._rows = columns, cells, len(cells), rows
                     return True
+                if any(map(all, pairwise(map(is_time, cells)))):
+                    break  # an event, which must not be passed over as a title
         return False
 
     def _find_data(self, text: str, from_data: ColumnFinder) -> bool:
         for rows in self._readings(text):
-            kept = []
+            kept: list[list[str]] = []
             for cells in self._first_rows(rows):
                 if columns := from_data(cells):
                     self.columns, self._width, self._rows = columns, len(cells), chain(kept, [cells], rows)
                     return True
                 if without_extension(cells[0]) != cells[0] and not any(map(is_time, cells)):
                     kept.append(cells)  # a recording without events
-                elif len(cells) > 1 or is_time(cells[0].split()[0]):
+                elif len(cells) > 1 or holds_two_times(cells):
                     break  # no title, but a faulty row or an unknown header, which must not be passed over
         return False
 

@@ -1,0 +1,118 @@
+"""`streamsed evaluate`: metrics of a model, of score tables or of a list of events, against true labels."""
+
+import argparse
+import json
+from pathlib import Path
+
+from streamsed.cli.model_flags import add_model_flags, run_options, stream_options
+from streamsed.errors import DataError, UsageError
+from streamsed.evaluation.detector_output import DetectorOutput, from_event_list, from_score_tables
+from streamsed.evaluation.labels import read_durations
+from streamsed.evaluation.pairing import Truth
+from streamsed.evaluation.psds import NAMED_SETTINGS, psds
+from streamsed.evaluation.report import print_evaluation
+from streamsed.evaluation.results import DEFAULT_RESAMPLES, evaluate
+
+MAX_RESAMPLES = 10_000
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def _renaming(text: str) -> tuple[str, str]:
+    theirs, _, ours = (part.strip() for part in text.rpartition("="))
+    if not theirs or not ours:
+        raise argparse.ArgumentTypeError(f"{text!r} must be THEIRS=OURS, as in Dog_bark=dog")
+    return theirs, ours
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("truth", type=Path, metavar="TRUTH", help="true labels (DCASE, TUT, Audacity or Raven): a file or a folder")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--audio", type=Path, metavar="DIR", help="run a model on these recordings")
+    source.add_argument("--scores", type=Path, metavar="DIR", help="score tables, as `tag --scores` writes them")
+    source.add_argument("--events", type=Path, metavar="FILE", help="detected events, as `tag` writes them; no PSDS")
+    add("--format", choices=("table", "json"), default="table", help="(default: table)")
+    add("--durations", type=Path, metavar="TSV", help="each file's seconds (default: as the audio or scores last)")
+    add("--map", type=_renaming, action="append", metavar="THEIRS=OURS", help="rename a true label; may be repeated")
+    add("--label-column", metavar="NAME", help="the column of TRUTH that holds the labels")
+    add("--skip-missing", action="store_true", help="score the rest when labelled files are missing or unreadable")
+    add(
+        "--bootstrap",
+        type=int,
+        default=DEFAULT_RESAMPLES,
+        metavar="N",
+        help=f"resamples of the files for the intervals; 0 for none (default: {DEFAULT_RESAMPLES})",
+    )
+    add("--plot", type=Path, metavar="FILE", help=f"draw the PSD-ROC curves ({', '.join(PLOT_SUFFIXES)})")
+    add_model_flags(parser)
+
+
+def _check_usage(arguments: argparse.Namespace) -> None:
+    for flag in ("model", "provider", "threads", "hop"):
+        if getattr(arguments, flag) is not None and not arguments.audio:
+            raise UsageError(f"--{flag} needs --audio, since no model runs otherwise")
+    for flag in ("threshold", "plot"):
+        if getattr(arguments, flag) and arguments.events:
+            raise UsageError(f"--{flag} needs frame scores: give --audio or --scores in place of --events")
+    if arguments.plot and arguments.plot.suffix.lower() not in PLOT_SUFFIXES:
+        raise UsageError(f"--plot takes a file that ends in one of {', '.join(PLOT_SUFFIXES)}")
+    if not 0 <= arguments.bootstrap <= MAX_RESAMPLES:
+        raise UsageError(f"--bootstrap must be from 0 to {MAX_RESAMPLES}")
+
+
+def _detector_output(truth: Truth, arguments: argparse.Namespace) -> DetectorOutput:
+    options = stream_options(arguments)
+    if arguments.events:
+        return from_event_list(truth, arguments.events, options)
+    if arguments.scores:
+        return from_score_tables(truth, arguments.scores, options)
+    from streamsed.detection.engine import Engine
+    from streamsed.detection.model import load_model
+    from streamsed.evaluation.model_output import from_audio
+
+    running = run_options(arguments)
+    output = from_audio(truth, arguments.audio, Engine(load_model(arguments.model), running), options)
+    output.settings["hop_seconds"] = running.hop_seconds
+    return output
+
+
+def run(arguments: argparse.Namespace) -> int:
+    _check_usage(arguments)
+    if arguments.plot:
+        from streamsed.evaluation.roc_plot import save_roc_plot  # now, to fail before the long work if it must
+    renamed = dict(arguments.map or ())
+    truth = Truth(arguments.truth, arguments.label_column, renamed, arguments.skip_missing)
+    given_durations = {}
+    if arguments.durations:
+        listed = read_durations(arguments.durations)
+        matches = truth.require(listed, arguments.durations, "duration")
+        given_durations = {file: listed[name] for file, name in matches.items()}
+    output = _detector_output(truth, arguments)
+    durations = given_durations or output.durations
+    if durations:
+        truth.check_times(durations)
+    result = evaluate(
+        truth.labels,
+        output.classes,
+        scores=output.scores,
+        events=output.events,
+        durations=durations,
+        resamples=arguments.bootstrap,
+    )
+    result |= {"files_missing": truth.missing, "files_unlabelled": truth.unlabelled}
+    result["settings"] |= output.settings | {
+        "truth": str(arguments.truth),
+        "label_column": arguments.label_column,
+        "map": renamed,
+        "durations": arguments.durations and str(arguments.durations),
+    }
+    if arguments.format == "json":
+        print(json.dumps(result, indent=2))
+    else:
+        print_evaluation(result)
+    if arguments.plot:
+        if output.scores is None or result["psds1"] is None:
+            raise DataError("there is no PSD-ROC to plot without true events of a scored class")
+        inputs = truth.labels, output.scores, output.classes
+        save_roc_plot(arguments.plot, {name: psds(*inputs, each, durations) for name, each in NAMED_SETTINGS.items()})
+    return 0
