@@ -7,7 +7,7 @@ from streamsed.arrays import Floats
 # Containers round their timestamps and cameras jitter them, so only a larger jump counts as missing audio.
 GAP_SECONDS = 0.1
 # Keeps a block small whatever the rate and the number of channels.
-MAX_BLOCK_VALUES = 2**21
+MAX_BLOCK_VALUES = 2**20
 
 
 class Block(NamedTuple):

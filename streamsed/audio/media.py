@@ -12,13 +12,11 @@ from av.stream import Discard, Disposition
 from streamsed.arrays import Floats
 from streamsed.audio.blocks import Block
 from streamsed.audio.frames import gather_blocks
-from streamsed.audio.wav_header import WavLength, check_wav_length
+from streamsed.audio.wav_header import WavLength, check_wav_length, wav_options
 from streamsed.errors import AudioError
 
 __all__ = ["Block", "Media", "MediaError", "NoSoundError", "read_audio"]
 
-# FFmpeg cuts a WAV file into packets of a few kB by default, and each packet costs a trip through Python.
-WAV_PACKET_BYTES = 2**18
 # Between words, AMR sends packets this small, each for 20 ms of quiet. FFmpeg's decoder refuses them.
 AMR_PAUSE_BYTES = 6
 
@@ -57,13 +55,12 @@ class Media:
         self.name = name or (str(source) if isinstance(source, Path) else "the stream")
         self.damaged_packets = 0
         self._is_file = isinstance(source, Path)
-        self.wav_length = WavLength.RIGHT
+        self.wav_length: WavLength | None = None
         try:
-            if isinstance(source, Path):
-                if source.is_file():  # a pipe can be read only once
-                    self.wav_length = check_wav_length(source)
-                unfinished = self.wav_length is WavLength.UNFINISHED
-                options = {"max_size": str(WAV_PACKET_BYTES), "ignore_length": f"{unfinished:d}", **(options or {})}
+            if isinstance(source, Path) and source.is_file():  # a pipe can be read only once
+                self.wav_length = check_wav_length(source)
+                if self.wav_length is not None:
+                    options = {**wav_options(source, self.wav_length), **(options or {})}
             self.container = av.open(
                 f"file:{source}" if self._is_file else source,
                 "r",
@@ -151,7 +148,7 @@ def _describe(error: av.FFmpegError | OSError) -> str:
 
 
 def _why_unopened(source: object, error: av.FFmpegError | OSError) -> str:
-    if not isinstance(source, Path):
+    if not isinstance(source, Path) or isinstance(error, InterruptedError):
         return _describe(error)
     if isinstance(error, FileNotFoundError):
         return "no such file; check the path"

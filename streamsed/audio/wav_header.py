@@ -18,12 +18,12 @@ class WavLength(Enum):
     CUT_SHORT = auto()
 
 
-def check_wav_length(path: Path) -> WavLength:
-    """RIGHT also for a file of another kind."""
+def check_wav_length(path: Path) -> WavLength | None:
+    """None for a file of another kind."""
     file_size = path.stat().st_size
     with path.open("rb") as file:
         if not re.match(rb"(RIFF|RF64|BW64)....WAVE", file.read(12), re.DOTALL):
-            return WavLength.RIGHT
+            return None
         long_size = None
         for _ in range(MAX_CHUNKS):
             start = file.tell() + 8
@@ -43,6 +43,17 @@ def check_wav_length(path: Path) -> WavLength:
                 return WavLength.RIGHT if ends_here else WavLength.UNFINISHED
             file.seek(start + size + size % 2)
     return WavLength.RIGHT
+
+
+def wav_options(path: Path, length: WavLength) -> dict[str, str]:
+    """FFmpeg's options for reading all of the file, and quickly."""
+    return {
+        "ignore_length": "1" if length is WavLength.UNFINISHED else "0",
+        # Each packet costs a trip through Python, so a long file takes large ones. But FFmpeg searches the first 32
+        # for compressed sound in disguise, which costs more than decoding: it gets one, small if the file is.
+        "max_size": str(min(max(path.stat().st_size // 256, 2**12), 2**18)),
+        "max_probe_packets": "0",
+    }
 
 
 def _is_metadata(tail: bytes, bytes_left: int) -> bool:

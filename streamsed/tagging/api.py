@@ -31,11 +31,7 @@ def tag(
     A file that cannot be read raises AudioError. A damaged one gives what could be read, with a warning.
     """
     engine = Engine(load_model(model), RunOptions(provider, threads, hop_seconds))
-    if isinstance(threshold, Mapping):
-        options = StreamOptions(labels, thresholds=threshold)
-    else:
-        options = StreamOptions(labels, threshold)
-    (scan,) = run_scans(engine, [Scan(Path(path))], options, channel)
+    (scan,) = run_scans(engine, [Scan(Path(path))], StreamOptions.of(labels, threshold), channel)
     if scan.error is not None:
         raise scan.error
     if scan.damage is not None:

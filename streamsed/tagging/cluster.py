@@ -39,6 +39,7 @@ class Cluster:
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its errors are reported here, in one line
         dask: Any = distributed
         try:
+            dask.comm.resolve_address(address)  # a Client that fails on this takes 20 s to be collected
             self._client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, RuntimeError, TypeError) as error:
             cause = str(error).partition("\n")[0]

@@ -16,7 +16,8 @@ from streamsed.detection.events import Event, Update
 from streamsed.detection.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from streamsed.detection.options import StreamOptions
 
-BLOCK_SECONDS = 30.0
+# A whole number of the default model's 1.28 s cells, which it scores fastest. Longer blocks only take more memory.
+BLOCK_SECONDS = 15.36
 # Short clips share a step of the engine, up to this much sound.
 STEP_SECONDS = 64.0
 # A gap or a change of format restarts detection. One sound heard this closely on both sides is one event.

@@ -62,12 +62,13 @@ class _Worker:
                 self._seconds_left = self._timeout_seconds
                 on_progress(answer)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            answer = None
             self.stop()
-            if self._timed_out:
-                cause = f"its worker hung for {self._timeout_seconds:g} s; if the disk is that slow, raise --timeout"
-            else:
-                cause = f"its worker crashed (status {self._process.returncode}); run it again, or convert it to FLAC"
-            raise _WorkerFailedError(cause) from None
+        if self._timed_out:  # whatever it said as it was being stopped
+            raise _WorkerFailedError(f"its worker hung for {self._timeout_seconds:g} s; for slow disks raise --timeout")
+        if answer is None:
+            status = self._process.returncode
+            raise _WorkerFailedError(f"its worker crashed (status {status}); run it again, or convert it to FLAC")
         if isinstance(answer, Exception):
             raise answer
         if isinstance(answer, str):
