@@ -8,7 +8,7 @@ from typing import Any
 from streamsed.detection.options import StreamOptions
 from streamsed.errors import DataError, SettingsError
 from streamsed.evaluation.labels import find_tables, read_events
-from streamsed.evaluation.names import some_of
+from streamsed.evaluation.names import match_classes, some_of
 from streamsed.evaluation.pairing import Truth
 from streamsed.evaluation.scores import DEFAULT_THRESHOLD, FrameScores, events_above, read_score_table
 from streamsed.evaluation.timeline import SoundsByFile
@@ -25,10 +25,17 @@ class DetectorOutput:
     settings: dict[str, Any] = field(default_factory=dict)
 
 
-def _choose(options: StreamOptions, known: Sequence[str]) -> list[str]:
-    if unknown := [label for label in (*(options.labels or ()), *options.thresholds) if label not in known]:
+def _choose(options: StreamOptions, known: Sequence[str]) -> dict[str, float]:
+    """The classes to score, each with its threshold."""
+    names = match_classes([*(options.labels or ()), *options.thresholds], known, {})
+    if unknown := [label for label, name in names.items() if name not in known]:
         raise SettingsError(f"there is no class {unknown[0]!r}: choose from {some_of(known, 20)}")
-    return [label for label in known if not options.labels or label in options.labels]
+    thresholds = dict.fromkeys(known, DEFAULT_THRESHOLD if options.threshold is None else options.threshold)
+    thresholds |= {names[label]: threshold for label, threshold in options.thresholds.items()}
+    if not all(0 <= threshold <= 1 for threshold in thresholds.values()):
+        raise SettingsError("a threshold must be from 0 to 1")
+    chosen = {names[label] for label in options.labels} if options.labels else known
+    return {label: threshold for label, threshold in thresholds.items() if label in chosen}
 
 
 def from_score_tables(truth: Truth, source: Path, options: StreamOptions) -> DetectorOutput:
@@ -41,17 +48,14 @@ def from_score_tables(truth: Truth, source: Path, options: StreamOptions) -> Det
     tables = {file: read_score_table(found[name]) for file, name in matches.items()}
     first = next(iter(tables))
     known = tables[first][0]
-    classes = _choose(options, known)
+    thresholds = _choose(options, known)
+    classes = list(thresholds)
     scores = {}
     for file, name in matches.items():
         names, (edges, values) = tables.pop(file)
         if set(names) != set(known):
             raise DataError(f"{found[name]} has other classes than {found[matches[first]]}: use one model's tables")
         scores[file] = FrameScores(edges, values[:, [names.index(label) for label in classes]])
-    default = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
-    thresholds = {label: options.thresholds.get(label, default) for label in classes}
-    if not all(0 <= threshold <= 1 for threshold in thresholds.values()):
-        raise SettingsError("a threshold must be from 0 to 1")
     truth.rename(known)
     truth.check_classes(known, classes)
     events = {file: events_above(table, thresholds) for file, table in scores.items()}
@@ -72,6 +76,6 @@ def from_event_list(truth: Truth, source: Path, options: StreamOptions) -> Detec
     known = sorted({*detected, *truth.classes})
     if not known:
         raise DataError(f"neither {truth.path} nor {source} holds an event, so there is nothing to score")
-    classes = _choose(options, known)
+    classes = list(_choose(options, known))
     truth.check_classes(known, classes)
     return DetectorOutput(classes, events, settings={"events": str(source)})

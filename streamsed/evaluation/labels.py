@@ -94,7 +94,7 @@ def _read_rows(table: Table, own_recording: str) -> Iterator[tuple[str, Label | 
     for row in table:
         if row.get("onset") == "\\":  # Audacity: the frequencies of the label above
             continue
-        file = _FORMULA_GUARD.sub("", row.get("file", own_recording))
+        file = row.get("file", own_recording)
         if not file:
             raise table.error("it has no file name; write the name on every row")
         event = _read_event(table, row)
@@ -111,7 +111,7 @@ def _read_rows(table: Table, own_recording: str) -> Iterator[tuple[str, Label | 
             selections.add(selection)
         yield file, event
     if points:
-        log.warning("%s: left out %d labels of no length, the first on row %d", table.path, len(points), points[0])
+        log.warning("%s: labels of no length are left out: %d, the first on row %d", table.path, len(points), points[0])
 
 
 def _read_event(table: Table, row: Mapping[str, str]) -> Label | ReportedEvent | None:
@@ -140,7 +140,9 @@ def read_durations(path: Path | str) -> dict[str, float]:
     table = Table(Path(path), duration_header, duration_layout, "give it the header filename, duration")
     durations: dict[str, float] = {}
     for row in table:
-        file, seconds = _FORMULA_GUARD.sub("", row["file"]), table.seconds(row["duration"], "duration")
+        if not row["duration"]:  # as in `tag --report`, for a file that was not read
+            continue
+        file, seconds = row["file"], table.seconds(row["duration"], "duration")
         if not file or not seconds:
             raise table.error("it needs a file name and a duration above 0")
         if durations.setdefault(file, seconds) != seconds:

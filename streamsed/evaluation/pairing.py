@@ -29,8 +29,9 @@ class Truth:
         """The found name of each labelled file that has one. Two spellings of a name become one file."""
         matches = match_files(self.labels, found)
         # A single track from Audacity names no recording, so it is about the only one there is.
-        if len(found) == 1 and list(self.labels) == [recording_named_by(Path(self.path.name))]:
+        if not matches and len(found) == 1 and list(self.labels) == [recording_named_by(Path(self.path.name))]:
             matches = dict(zip(self.labels, found, strict=True))
+            log.warning("%s names no recording, and is taken to be about %s", self.path, *found)
         if found and not matches and not self.missing:
             raise DataError(
                 f"{self.path} names {some_of(list(self.labels), 2)}, but {place} has {some_of(list(found), 2)}: "
@@ -93,7 +94,7 @@ class Truth:
 
     def check_times(self, durations: Mapping[str, float]) -> None:
         late = [file for file, events in self.labels.items() for event in events if event.onset >= durations[file]]
-        cause = f"{len(late)} labels in {self.path} begin after their recording has ended"
+        cause = f"labels in {self.path} begin after their recording has ended ({len(late)} of them)"
         if 2 * len(late) > sum(map(len, self.labels.values())):
             raise DataError(f"{cause}: times must be seconds from the start of each recording")
         if late:

@@ -35,9 +35,11 @@ def print_table(
     headings: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = (0,), markdown: bool = False
 ) -> None:
     """Columns are aligned to the right, but for those in `left`."""
+    console = Console(width=_UNLIMITED_WIDTH)
 
     def text(cell: str) -> Text:
         printable = "".join(character if character.isprintable() else " " for character in cell)
+        printable = printable.encode(console.encoding, "backslashreplace").decode(console.encoding)
         return Text(printable.replace("|", "\\|") if markdown else printable)
 
     table = Table(box=box.MARKDOWN if markdown else box.SIMPLE_HEAD, show_edge=markdown, pad_edge=markdown)
@@ -45,16 +47,18 @@ def print_table(
         table.add_column(Text("\n").join(map(text, heading.split("\n"))), justify="left" if column in left else "right")
     for row in rows:
         table.add_row(*map(text, row))
-    Console(width=_UNLIMITED_WIDTH).print(table)
+    console.print(table)
 
 
 def print_evaluation(result: Mapping[str, Any]) -> None:
-    hours = "" if result["hours"] is None else f", {result['hours']:.2f} hours"
-    missing = f" ({len(result['files_missing'])} more are missing)" if result["files_missing"] else ""
-    print(
-        f"{len(result['files_scored'])} files{missing}{hours}, "
-        f"{result['true_events']} true events, {result['detections']} detections\n"
-    )
+    sizes = {
+        "Files": len(result["files_scored"]),
+        "missing": len(result["files_missing"]) or None,
+        "hours": result["hours"] and number(result["hours"]),
+        "true events": result["true_events"],
+        "detections": result["detections"],
+    }
+    print(", ".join(f"{name}: {size}" for name, size in sizes.items() if size is not None), end="\n\n")
     known = [metric for metric in METRICS if result[metric] is not None]
     intervals = {metric: " to ".join(map(number, ends)) for metric, ends in result["intervals"].items()}
     print_table(

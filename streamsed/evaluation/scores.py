@@ -1,5 +1,6 @@
 """Frame scores of one file, and the tables that hold them."""
 
+import csv
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -33,13 +34,13 @@ def read_score_table(path: Path) -> tuple[list[str], FrameScores]:
     """The classes and scores of a table in sed_scores_eval's format."""
     try:
         header, *lines = path.read_text(encoding="utf-8-sig").strip().split("\n")
-        names = [name.strip() for name in header.split("\t")]
+        names = [name.strip() for name in next(csv.reader([header], delimiter="\t"))]
         if [name.lower() for name in names[:2]] != ["onset", "offset"] or len(names) < 3:
             raise ValueError("its header must be onset, offset and the classes, with tabs between")
         rows = np.loadtxt(lines, delimiter="\t", ndmin=2) if lines else np.zeros((0, len(names)))
         if rows.shape[1] != len(names) or len(set(names)) != len(names):
             raise ValueError("its header must name each column, and each only once")
-    except ValueError as error:
+    except (ValueError, csv.Error) as error:
         cause = str(error).partition("; use `usecols`")[0].rstrip(".")
         raise DataError(f"{path} is no score table ({cause}): write it with `streamsed tag --scores`") from None
 

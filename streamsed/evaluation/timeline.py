@@ -93,7 +93,8 @@ class Spans:
 
     def share(self, fraction: float) -> Ints:
         """The ticks that make up a fraction of each span: at least one, so that 0 asks for any overlap."""
-        return np.rint(fraction * self.lengths).clip(1).astype(np.int64)
+        ticks: Ints = np.rint(fraction * self.lengths).astype(np.int64)
+        return np.maximum(ticks, 1)
 
     def covers(self, others: "Spans", fraction: float) -> Flags:
         return self.overlap(others) >= others.share(fraction)

@@ -82,7 +82,7 @@ def test_other_spellings_and_mapped_labels_change_nothing(case, evaluated, sourc
 
 
 def test_labels_and_thresholds_apply_to_tables(case, evaluated):
-    result = evaluated("truth.tsv", "--scores", "scores", "--labels", "dog,cat", "--threshold", "cat=1")
+    result = evaluated("truth.tsv", "--scores", "scores", "--labels", "Dog,cat", "--threshold", "cat=1")
     assert list(result["classes"]) == ["cat", "dog"]
     assert result["classes"]["cat"]["detections"] == 0
     assert result["collar_f1"] == pytest.approx(EXPECTED["classes"]["dog"]["collar_f1"] / 2)

@@ -115,7 +115,7 @@ def test_spellings_of_a_label_are_one_class(saved):
 def test_audacity_frequencies_are_passed_over_and_point_labels_reported(saved, caplog):
     path = saved("1.000000\t2.000000\tdog\n\\\t100.0\t-1.000000\n3.000000\t3.000000\tcat\n", "take.1.txt")
     assert read_labels(path) == {"take.1": [Label(1, 2, "dog")]}
-    assert "1 labels of no length, the first on row 3" in caplog.text
+    assert "left out: 1, the first on row 3" in caplog.text
 
 
 def test_a_folder_holds_a_table_for_each_recording(tmp_path):

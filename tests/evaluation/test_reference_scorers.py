@@ -1,4 +1,4 @@
-"""Our metrics against sed-scores-eval and sed-eval, on seeded random cases."""
+"""Our metrics against sed-scores-eval and sed-eval, on seeded random cases and on the bundled model's scores."""
 
 import numpy as np
 import pytest
@@ -40,10 +40,11 @@ def make_case(seed, name):
 
 
 @pytest.fixture(scope="module")
-def answers(tmp_path_factory):
+def answers(tmp_path_factory, recordings):
     cases = {name: make_case(seed, name) for seed, name in enumerate(SHAPES)}
     paths = [write_case(tmp_path_factory.mktemp("case"), *case, CLASSES) for case in cases.values()]
-    references = ask_reference(paths, NAMED_SETTINGS | OTHER_SETTINGS)
+    cases["real"] = recordings / "truth.tsv", recordings / "scores"
+    references = ask_reference([*paths, cases["real"]], NAMED_SETTINGS | OTHER_SETTINGS)  # once: they are slow to start
     return {name: (*case, reference) for (name, case), reference in zip(cases.items(), references, strict=True)}
 
 
@@ -62,3 +63,11 @@ def test_every_metric_agrees_overall_and_by_class(answers, name):
     assert all(0 < result[metric] < 1 for metric in NAMED_SETTINGS | OTHER_SETTINGS), (
         "the case is too easy or too hard to tell anything"
     )
+
+
+def test_real_score_tables_agree(answers, evaluated):
+    truth, scores, reference = answers["real"]
+    figures = {metric: values for metric, values in reference["figures"].items() if metric not in OTHER_SETTINGS}
+    result = evaluated(truth, "--scores", scores)
+    assert all(gap < 1e-6 for gap in differences(result, {"figures": figures}).values())
+    assert result["classes"]["speech"]["psds2"] > 0
