@@ -24,4 +24,6 @@ data:
                 chainsaw, drilling, engine, hair_dryer, helicopter, microwave, music, power_tool, shaver, street_music]
     weights: {speech: 2}
 optimiser:
+  rate: 0.006
   weight_decay: 0.1
+  static_share: 0.8

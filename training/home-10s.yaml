@@ -3,5 +3,7 @@ name: home-10s
 description: Household sounds. A small TFD network on sliding 10 s windows, as in the paper.
 network:
   gru_units: 96
+data:
+  batch_size: 10
 optimiser:
-  steps: 6000
+  steps: 4000

@@ -5,7 +5,10 @@ network:
   gru_units: 160
   causal: {lookahead_steps: 4}
 data:
-  batch_size: 32
+  batch_size: 24
   clip_seconds: 5.12
 optimiser:
-  steps: 6000
+  steps: 7500
+tuning:
+  median_lengths: [3, 5, 7, 9]
+  longest_gap_seconds: 0.6

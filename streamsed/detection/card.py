@@ -7,6 +7,7 @@ from streamsed.detection.features import FrontEndSettings
 
 MODEL_FORMAT = 1
 LONGEST_MEDIAN = 31
+HOLD_ODDS = 6.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Member:
     median_lengths: tuple[int, ...]  # by class, in score frames; odd
     median_ahead: int  # the most score frames that a median looks ahead
     weak_mask: bool = False
+    hold_odds: float = 1.0  # of a streaming member; at 1, nothing is held
     lookahead_steps: int = 0
     first_attention: tuple[float, ...] = ()
     weight: float = 1.0  # in fusion

@@ -101,6 +101,9 @@ class Decoder:
 
     def push(self, scores: Floats, levels: Floats, early: Floats | None = None) -> list[Event]:
         """`early`, if given, is about the frames `early_lead` later than `scores`."""
+        return [event for _, event in self.decide(scores, levels, early)]
+
+    def decide(self, scores: Floats, levels: Floats, early: Floats | None) -> Decided:
         first, self._frames = self._frames, self._frames + len(scores)
         held = scores > self._release
         alert = np.zeros_like(held) if early is None else early > self._early_threshold
@@ -117,7 +120,7 @@ class Decoder:
                 else:
                     events += decoder.quiet(first + start, levels[start:stop], ahead)
             self._busy[index] = decoder.busy
-        return [event for _, event in sorted(events, key=itemgetter(0))]
+        return sorted(events, key=itemgetter(0))
 
     def flush(self) -> list[Event]:
         return [event for decoder in self._classes for event in decoder.close()]

@@ -25,7 +25,7 @@ class FrontEndSettings:
     low_hz: float = 50.0
     high_hz: float = 7800.0
     power: Literal[1, 2] = 2
-    floor: float = 1e-12
+    floor: float = 1e-10
 
     @property
     def bands(self) -> int:

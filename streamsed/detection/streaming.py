@@ -13,6 +13,7 @@ import numpy as np
 
 from streamsed.arrays import Floats
 from streamsed.detection.card import Member
+from streamsed.detection.hold import held
 from streamsed.detection.median import Median
 from streamsed.detection.scorer import OpenGraph, Request, lengthened, with_embedding
 from streamsed.detection.session import Session
@@ -29,6 +30,7 @@ class _Track:
     attention: Floats
     sums: Floats
     features: Floats  # the latest frames, of which the first `used` have been scored
+    last_scores: Floats
     used: int = 0
     taps: list[Floats] = field(default_factory=list)  # one for each step of the cell so far
     rows: list[Floats] = field(default_factory=list)  # from the network, not yet smoothed
@@ -64,6 +66,7 @@ class StreamingScorer:
             attention=np.array(self._member.first_attention, np.float32).reshape(1, *shapes["attention"]),
             sums=np.zeros((1, *shapes["sums"]), np.float32),
             features=np.zeros((self._member.front_end.channels, 0, self._member.front_end.bands), np.float32),
+            last_scores=np.zeros(self._classes, np.float32),
         )
 
     def score(self, requests: Sequence[Request]) -> list[Floats]:
@@ -143,7 +146,9 @@ class StreamingScorer:
         count = max(0, len(rows) - before - after)
         track.rows, track.recent = [], rows[count:].copy()
         early, embedding = rows[before + after :, classes : 2 * classes], rows[before : before + count, 2 * classes :]
-        finished = np.concatenate([self._median(rows[:, :classes]), early, embedding], axis=1)
+        scores = held(self._median(rows[:, :classes]), track.last_scores, self._member.hold_odds)
+        track.last_scores = scores[-1] if count else track.last_scores
+        finished = np.concatenate([scores, early, embedding], axis=1)
         if final_length is not None:
             finished = finished[: final_length - track.finished]
             finished[max(0, final_length - track.finished - self.early_lead) :, classes : 2 * classes] = 0

@@ -14,6 +14,7 @@ from streamsed.training.networks.crnn import Crnn
 from streamsed.training.recipe import Recipe
 
 CHECKPOINT_FORMAT = 1
+FILE_NAME = "checkpoint.pt"
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Supervised training on scenes that are mixed on the fly."""
 
+from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from streamsed.training.recipe import Recipe
 
 SHORT_WINDOW_SHARE = 0.15  # a stream's first windows, and short files, are shorter than the rest
 SCENE_CHUNKS = (1, 1, 2, 2, 3, 4, 6, 6, 10, 24)  # a stream's scenes last this many batches
+STREAM_BATCHES = 12  # take turns, since steps on the same scenes in a row teach little
 COLD_START_SHARE = 0.6  # of scenes; the others follow on from the last, as when a microphone is moved
 
 
@@ -33,20 +35,23 @@ class MixtureCourse:
         self._weights = self._weights.to(device) / classes
         causal = recipe.network.causal
         self._unit = recipe.network.cell_frames
-        self._frames = self._unit * max(1, round(self._data.clip_seconds / recipe.front_end.frame_seconds / self._unit))
-        self._carry = Carry(causal) if causal else None
-        self._chunks_left: list[list[Scene]] = [[] for _ in range(self._data.batch_size)]
+        self._frames = recipe.clip_frames
+        self._turns: deque[tuple[Carry, list[list[Scene]]]] = deque(
+            (Carry(causal), [[] for _ in range(self._data.batch_size)]) for _ in range(STREAM_BATCHES) if causal
+        )
 
     def loss(self, network: Crnn, random: np.random.Generator) -> Tensor:
-        scenes = self._next_chunks(self._carry, random) if self._carry else self._clips(random)
+        self._turns.rotate()
+        carry, chunks_left = self._turns[0] if self._turns else (None, [])
+        scenes = self._next_chunks(carry, chunks_left, random) if carry else self._clips(random)
         spectra = self._front_end.compress(np.stack([scene.spectra for scene in scenes]))
         features = torch.from_numpy(spectra).to(self._device)[:, None].repeat(1, self._recipe.front_end.channels, 1, 1)
         labels = torch.from_numpy(np.stack([scene.labels for scene in scenes])).to(self._device)
         labels = labels.unflatten(1, (-1, self._recipe.network.frames_per_score)).mean(2)
-        prediction = network(features, self._carry)
-        if self._carry and prediction.early is not None:
-            lag = self._carry.settings.lookahead_steps * self._recipe.network.scores_per_step
-            delayed = self._carry.with_past("labels", labels[:, None], lag)[:, 0, :-lag]
+        prediction = network(features, carry)
+        if carry and prediction.early is not None:
+            lag = carry.settings.lookahead_steps * self._recipe.network.scores_per_step
+            delayed = carry.with_past("labels", labels[:, None], lag)[:, 0, :-lag]
             early = self._frame_loss(prediction.early, labels)
             return self._frame_loss(prediction.strong, delayed) + self._data.early_weight * early
         assert prediction.weak is not None
@@ -63,12 +68,12 @@ class MixtureCourse:
         frames = self._unit * max(1, self._frames // pieces // self._unit)
         return [self._mixer.draw(frames, random) for _ in range(self._data.batch_size * pieces)]
 
-    def _next_chunks(self, carry: Carry, random: np.random.Generator) -> list[Scene]:
-        cold = [not chunks and random.random() < COLD_START_SHARE for chunks in self._chunks_left]
+    def _next_chunks(self, carry: Carry, chunks_left: list[list[Scene]], random: np.random.Generator) -> list[Scene]:
+        cold = [not chunks and random.random() < COLD_START_SHARE for chunks in chunks_left]
         carry.restart(torch.tensor(cold, device=self._device))
-        for chunks in self._chunks_left:
+        for chunks in chunks_left:
             if not chunks:
                 count = int(random.choice(SCENE_CHUNKS))
                 scene = self._mixer.draw(count * self._frames, random)
                 chunks += map(Scene, np.split(scene.spectra, count), np.split(scene.labels, count))
-        return [chunks.pop(0) for chunks in self._chunks_left]
+        return [chunks.pop(0) for chunks in chunks_left]

@@ -14,6 +14,7 @@ from streamsed.settings_files import checked, read_yaml
 from streamsed.training.data.scenes import SceneSettings
 from streamsed.training.networks.settings import NetworkSettings
 from streamsed.training.strict import Strict
+from streamsed.tuning.aims import Aims
 
 
 class MixtureSettings(Strict):
@@ -24,9 +25,9 @@ class MixtureSettings(Strict):
     clip_seconds: PositiveFloat = 10.0
     scenes: SceneSettings = SceneSettings()
     other_weight: NonNegativeFloat = 0.3  # of the loss on the bank's other kinds
-    weak_weight: NonNegativeFloat = 0.3
-    early_weight: NonNegativeFloat = 0.5
-    positive_weight: PositiveFloat = 1.0
+    weak_weight: NonNegativeFloat = 0.1
+    early_weight: NonNegativeFloat = 0.7
+    positive_weight: PositiveFloat = 3.0  # at 1, short and rare sounds are learnt several times more slowly
 
 
 class OptimiserSettings(Strict):
@@ -51,8 +52,14 @@ class Recipe(Strict):
     optimiser: OptimiserSettings
     median_frames: Literal[1, 3, 5, 7, 9, 11] = 5  # of the scores, until tuning sets a length for each class
     start_from: str | None = None  # a model, whose weights are taken wherever their names and shapes fit
+    tuning: Aims = Aims()
     seed: NonNegativeInt = 0
     validate_every: PositiveInt = 1000
+
+    @property
+    def clip_frames(self) -> int:
+        unit = self.network.cell_frames
+        return unit * max(1, round(self.data.clip_seconds / self.front_end.frame_seconds / unit))
 
     @model_validator(mode="after")
     def _classes_differ(self) -> Self:

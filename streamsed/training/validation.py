@@ -9,14 +9,16 @@ from scipy.ndimage import median_filter
 
 from streamsed.arrays import Floats
 from streamsed.audio.media import read_audio
+from streamsed.detection.card import HOLD_ODDS
 from streamsed.detection.features import FrontEnd
+from streamsed.detection.hold import held
 from streamsed.evaluation.labels import read_labels
 from streamsed.evaluation.psds import PSDS1, psds
 from streamsed.evaluation.scores import FrameScores
 from streamsed.training.networks.crnn import Crnn
 
 WINDOW_SECONDS = 10.0
-MEDIAN_FRAMES = 7
+MEDIAN_FRAMES = 5
 
 
 @torch.no_grad()
@@ -33,6 +35,8 @@ def frame_scores(network: Crnn, features: Floats, window_frames: int) -> Floats:
     if prediction.weak is not None:
         scores = np.minimum(scores, prediction.weak[:, None].cpu().numpy())
     scores = scores.reshape(-1, network.classes)[ahead // settings.frames_per_score :]
+    if causal:
+        scores = held(scores, np.zeros_like(scores[0]), HOLD_ODDS)
     return scores[: max(1, frames // settings.frames_per_score)]
 
 

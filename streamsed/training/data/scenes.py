@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-from pydantic import NonNegativeFloat
+from pydantic import Field, NonNegativeFloat
 
 from streamsed.arrays import Doubles, Floats, Indices
 from streamsed.detection.features import FrontEnd
@@ -28,7 +28,7 @@ class SceneSettings(Strict):
     stretch: NonNegativeFloat = 0.25  # natural logarithm of the largest change of tempo
     band_shift: NonNegativeFloat = 2  # largest change of pitch, in bands
     sustained: tuple[str, ...] = ()  # kinds that can go on for minutes
-    weights: dict[str, float] = {}  # how often a class is drawn; 1 by default
+    weights: dict[str, float] = Field(default_factory=dict)  # how often a class is drawn; 1 by default
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class SceneMixer:
     def _frame_order(self, take: Take, sustained: bool, room: int, random: np.random.Generator) -> Indices:
         length = len(take.active)
         if sustained and take.active.mean() > 0.7 and (choice := random.random()) < 0.35:
-            longest = max(room, 1) if choice < 0.08 else LONGEST_TAKE_SECONDS * self._rate * random.uniform(0.3, 2)
+            longest = max(room, 1) if choice < 0.025 else LONGEST_TAKE_SECONDS * self._rate * random.uniform(0.3, 2)
             return _looped(take, int(longest), random)
         tempo = np.exp(random.triangular(-1, 0, 1) * self._settings.stretch)
         return np.arange(0, length, tempo).astype(np.intp).clip(max=length - 1)

@@ -8,7 +8,7 @@ import torch
 from onnx import numpy_helper
 
 from streamsed.arrays import Floats
-from streamsed.detection.card import LONGEST_MEDIAN, Card, DecoderSettings, Member
+from streamsed.detection.card import HOLD_ODDS, LONGEST_MEDIAN, Card, DecoderSettings, Member
 from streamsed.detection.features import FrontEndSettings
 from streamsed.detection.model import Model
 from streamsed.detection.scorer import Request
@@ -18,7 +18,7 @@ from streamsed.errors import ModelError
 from streamsed.training.checkpoint import Checkpoint
 from streamsed.training.export.graph import assemble
 from streamsed.training.export.graphs import MemberGraphs
-from streamsed.training.networks.crnn import Crnn
+from streamsed.training.networks.crnn import Crnn, parameter_count
 from streamsed.training.networks.dynamic import DynamicBranch
 
 PREFIX = "0/"
@@ -43,7 +43,7 @@ def _first_attention(network: Crnn, front_end: FrontEndSettings) -> tuple[float,
 
 def _member(state: Checkpoint, network: Crnn) -> Member:
     recipe, settings = state.recipe, network.settings
-    causal, step_seconds = settings.causal, settings.frames_per_step * recipe.front_end.frame_seconds
+    causal = settings.causal
     return Member(
         kind="streaming" if causal else "windowed",
         prefix=PREFIX,
@@ -51,10 +51,11 @@ def _member(state: Checkpoint, network: Crnn) -> Member:
         classes=recipe.classes,
         frames_per_step=settings.frames_per_step,
         frames_per_score=settings.frames_per_score,
-        span_steps=causal.cell_steps if causal else max(1, round(recipe.data.clip_seconds / step_seconds)),
+        span_steps=causal.cell_steps if causal else recipe.clip_frames // settings.frames_per_step,
         median_lengths=(recipe.median_frames,) * len(recipe.classes),
         median_ahead=STREAMING_MEDIAN_AHEAD if causal else LONGEST_MEDIAN // 2,
         weak_mask=not causal,
+        hold_odds=HOLD_ODDS if causal else 1.0,
         lookahead_steps=causal.lookahead_steps if causal else 0,
         first_attention=_first_attention(network, recipe.front_end) if causal else (),
         training={
@@ -62,7 +63,7 @@ def _member(state: Checkpoint, network: Crnn) -> Member:
             "outputs": state.outputs,
             "steps": state.step,
             "seconds": round(state.seconds),
-            "parameters": sum(weights.numel() for weights in network.parameters()),
+            "parameters": parameter_count(network),
         },
     )
 
@@ -89,7 +90,7 @@ def _window_gap(model: Model, network: Crnn) -> float:
 
 def _stream_gap(model: Model, network: Crnn) -> float:
     """One stream goes step by step, and the other in blocks."""
-    member = replace(model.card.members[0], median_lengths=(1,) * len(model.classes))
+    member = replace(model.card.members[0], median_lengths=(1,) * len(model.classes), hold_odds=1.0)
     features, classes = _trial_features(member, CHECKED_CELLS * network.settings.cell_frames), len(member.classes)
     scorer = StreamingScorer(member, lambda name, wanted: Session(model, f"{PREFIX}{name}/", wanted, "cpu", 1), False)
     true = network(torch.from_numpy(features))

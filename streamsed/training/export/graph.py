@@ -108,7 +108,7 @@ class Graph:
     ) -> Map:
         """What a kernel sees at each place. `x` is already padded in time.
 
-        With `cells`, a (count, frames each) pair of which one may be -1, the axes are (batch, cell, band, frame, patch).
+        With `cells`, a (count, frames each) pair of which one may be -1, axes are (batch, cell, band, frame, patch).
         """
         margin, span = dilation[1] * (size[1] // 2), dilation[0] * (size[0] - 1)
         width = x.bands + 2 * margin

@@ -25,6 +25,10 @@ class Prediction(NamedTuple):
     early: Tensor | None = None  # logits like `strong`; causal alone
 
 
+def parameter_count(layer: nn.Module) -> int:
+    return sum(weights.numel() for weights in layer.parameters())
+
+
 class Block(nn.Module):
     def __init__(self, inputs: int, block: BlockSettings, settings: NetworkSettings) -> None:
         super().__init__()

@@ -1,0 +1,48 @@
+"""A recipe's network in figures, without any data."""
+
+import torch
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from streamsed.detection.card_text import table
+from streamsed.training.networks.crnn import Crnn, parameter_count
+from streamsed.training.networks.settings import BlockSettings
+from streamsed.training.recipe import Recipe
+
+
+def _convolution(block: BlockSettings) -> str:
+    parts = [f"{block.static_channels} static"] * (block.static_channels > 0)
+    for dilations in dict.fromkeys(block.branches):
+        kernels = ",".join(map(str, dilations))
+        parts.append(f"{block.branches.count(dilations)} x {block.channels_per_branch} dynamic ({kernels})")
+    return " + ".join(parts)
+
+
+@torch.no_grad()
+def describe(recipe: Recipe) -> str:
+    """MACs are those of matrix products and convolutions, with kernels mixed before they are applied."""
+    settings, front_end = recipe.network, recipe.front_end
+    network = Crnn(settings, front_end, len(recipe.classes)).eval()
+    frames = recipe.clip_frames
+    layers: dict[nn.Module, tuple[str, str]] = {network.stem: ("stem", "")} if network.stem else {}
+    for number, (layer, block) in enumerate(zip(network.blocks, settings.blocks, strict=True), 1):
+        layers[layer] = f"block {number}", _convolution(block)
+    layers[network.gru] = "GRU", f"{settings.gru_layers} x {settings.gru_units}, {'one' if settings.causal else 'two'}-way"
+    rows = [["layer", "", "output", "parameters", "MMAC"]]
+    counter, counted = FlopCounterMode(display=False), [0]
+
+    def note(layer: nn.Module, _: object, output: torch.Tensor | tuple[torch.Tensor, ...]) -> None:
+        shape = (output[0] if isinstance(output, tuple) else output).shape[1:]
+        counted.append(counter.get_total_flops() // 2)
+        figures = f"{parameter_count(layer):,}", f"{(counted[-1] - counted[-2]) / 1e6:,.1f}"
+        rows.append([*layers[layer], " x ".join(map(str, shape)), *figures])
+
+    for layer in layers:
+        layer.register_forward_hook(note)
+    with counter:
+        network(torch.zeros(1, front_end.channels, frames, front_end.bands))
+    total, macs = parameter_count(network), counter.get_total_flops() // 2
+    heads = total - sum(map(parameter_count, layers))
+    rows.append(["heads", f"{len(recipe.classes)} classes", "", f"{heads:,}", f"{(macs - counted[-1]) / 1e6:,.1f}"])
+    rows.append(["total", f"on {frames * front_end.frame_seconds:g} s", "", f"{total:,}", f"{macs / 1e6:,.1f}"])
+    return table(rows)
