@@ -2,7 +2,9 @@
 
 import errno
 import ssl
+import time
 from collections.abc import Generator
+from contextlib import suppress
 
 import av
 
@@ -16,17 +18,12 @@ from streamsed.errors import AudioError
 SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "tcp")
 
 _TIMED_OUT = "timed out; check that it is switched on and that the network reaches it"
-# Faults that asking again for all tracks would not mend.
 _CAUSES: dict[type[Exception] | tuple[type[Exception], ...], str] = {
     ConnectionRefusedError: "connection refused; check the port, and that the server is running",
     (av.HTTPUnauthorizedError, av.HTTPForbiddenError): f"wrong login; check it ({HOW_TO_WRITE_A_PASSWORD})",
     av.HTTPNotFoundError: "wrong path; the server has no such stream, or nothing is being published to it",
     (av.ExitError, TimeoutError): _TIMED_OUT,
 }
-
-
-def _known_cause(error: MediaError) -> str | None:
-    return next((cause for kind, cause in _CAUSES.items() if isinstance(error.__context__, kind)), None)
 
 
 def _audio_decoders() -> str:
@@ -65,29 +62,34 @@ class NetworkSource(Source):
             self._options["ca_file"] = certificates
 
     def blocks(self) -> Generator[Block, None, None]:
-        try:
-            media = self._open_audio()
-        except NoSoundError:
-            raise AudioError(f"{self.shown}: no audio track; switch audio on in the camera's settings") from None
-        except MediaError as error:
-            raise AudioError(f"{self.shown}: {_known_cause(error) or self._other_cause(error)}") from None
-        with media:
+        with self._open_audio() as media:
             is_recording = media.container.size and media.duration_seconds
             yield from in_real_time(media.blocks(BLOCK_SECONDS)) if is_recording else media.blocks(0)
 
     def _open_audio(self) -> Media:
-        if self._url.scheme.startswith("rtsp"):
-            try:
-                return self._open({"allowed_media_types": "audio"})
-            except MediaError as error:
-                # Some cameras refuse to send their audio without their video.
-                if _known_cause(error):
-                    raise
-        return self._open({})
+        try:
+            if self._url.scheme.startswith("rtsp"):
+                # Some cameras refuse to send their audio without their video, each in a way of its own.
+                with suppress(MediaError):
+                    return self._open({"allowed_media_types": "audio"})
+            return self._open({})
+        except NoSoundError:
+            raise AudioError(f"{self.shown}: no audio track; switch audio on in the camera's settings") from None
+        except MediaError as error:
+            raise AudioError(f"{self.shown}: {self._other_cause(error)}") from None
 
     def _open(self, options: dict[str, str]) -> Media:
-        options = {**self._options, **options}
-        return Media(self._url.revealed(), name=self.shown, options=options, timeout=self._timeout_seconds)
+        """A fault with a known cause, which asking in another way would not mend, is raised as a plain AudioError."""
+        options, began = {**self._options, **options}, time.monotonic()
+        try:
+            return Media(self._url.revealed(), name=self.shown, options=options, timeout=self._timeout_seconds)
+        except MediaError as error:
+            causes = [cause for kind, cause in _CAUSES.items() if isinstance(error.__context__, kind)]
+            # An answer that never came is reported by FFmpeg as invalid data.
+            causes += [_TIMED_OUT] * (time.monotonic() - began >= self._timeout_seconds)
+            if causes:
+                raise AudioError(f"{self.shown}: {causes[0]}") from None
+            raise
 
     def _other_cause(self, error: MediaError) -> str:
         if getattr(error.__context__, "errno", None) != errno.EIO:

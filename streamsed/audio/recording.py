@@ -56,7 +56,8 @@ class Recording:
             raise AudioError(f"FLAC cannot hold {channels} channels; save them as .wav")
         file = self._files.enter_context(self._files.enter_context(written_whole(self._path)).open("wb"))
         # RF64 takes over where a WAV file would pass 4 GB.
-        self._output = self._files.enter_context(av.open(file, "w", format=self._kind, options={"rf64": "auto"}))
+        options = {"rf64": "auto"} if self._kind == "wav" else {}
+        self._output = self._files.enter_context(av.open(file, "w", format=self._kind, options=options))
         layout = {1: "mono", 2: "stereo"}.get(channels, f"{channels} channels")
         return cast(
             av.AudioStream, self._output.add_stream(CODECS[self._kind], sample_rate, layout=layout, format="s16")

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import os
+import signal
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,8 @@ def _given(**flags: Any) -> dict[str, Any]:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    # Until the service runs there is nothing to close, and Ctrl-C in the middle of an import makes a traceback.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     from streamsed.service.app import Service
     from streamsed.service.assembly import Plan
     from streamsed.service.inputs import DEFAULT_DEVICE, inputs_of_flags, inputs_of_settings

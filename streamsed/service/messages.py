@@ -32,4 +32,4 @@ def crash_offset(onset: Message, last_alive_unix_seconds: float) -> Message:
     began = unix_seconds(onset["time"])
     seconds = max(0.0, last_alive_unix_seconds - began)
     ending = {"offset": round(onset["onset"] + seconds, 3), "time": utc_text(began + seconds), "reason": "crash"}
-    return {**onset, "type": "offset", **ending}
+    return {**onset, "type": "offset", **ending, "detected": utc_text(time.time())}

@@ -16,9 +16,7 @@ STEP_BUCKETS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1,
 Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
 
 
-def _family(
-    kind: Family, name: str, meaning: str, labels: Sequence[str], values: Mapping[Any, float]
-) -> Metric:
+def _family(kind: Family, name: str, meaning: str, labels: Sequence[str], values: Mapping[Any, float]) -> Metric:
     family = kind(f"streamsed_{name}", meaning, labels=labels)
     for key, value in values.items():
         family.add_metric(key, value)

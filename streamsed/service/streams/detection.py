@@ -44,18 +44,20 @@ class Detection:
 
     def run(self) -> None:
         """Returns once every stream has ended."""
+        for stream in self._streams:
+            stream.inbox.last_arrival = time.monotonic()  # the watchdog does not count our own start
         while any(stream.verdict.state != "ended" for stream in self._streams):
             self._wake.wait(IDLE_TICK_SECONDS)
             self._wake.clear()
             began = time.monotonic()
             is_behind = any(stream.inbox.is_full for stream in self._streams)
-            self._tick(began)
-            self.ticks += 1
+            self.tick()
             if not self._stopping and not is_behind:
                 time.sleep(max(0.0, began + TICK_SECONDS - time.monotonic()))
 
-    def _tick(self, now: float) -> None:
-        last = self._stopping
+    def tick(self) -> None:
+        self.ticks += 1
+        now, last = time.monotonic(), self._stopping
         busy = [stream for stream in self._streams if stream.collect(now, last)]
         # One round, unless a stream broke off or began again during this tick.
         while busy:

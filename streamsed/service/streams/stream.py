@@ -148,6 +148,7 @@ class LiveStream:
             "onset": round(event.onset, 3),
             **ending,
             "time": utc_of_instant(instant),
+            "detected": utc_text(time.time()),
             "score": round(event.score, 3),
             "level_dbfs": round(event.level_dbfs, 1),
         }

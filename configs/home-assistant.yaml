@@ -1,0 +1,22 @@
+# Cameras, a microphone and a spare phone, reported to Home Assistant.
+# Needs CAMERA_PASSWORD and MQTT_PASSWORD in the environment.
+labels: [alarm, baby_cry, dog, glass_break, knock]
+
+streams:
+  porch:
+    source: rtsp://porch-camera.example:554/stream1
+    username: viewer
+    password: ${CAMERA_PASSWORD}
+  kitchen:
+    device: USB
+    labels: [alarm, glass_break, running_water]
+  bedroom:
+    ingest: true # an ESP32, or a phone with the page open
+
+mqtt:
+  host: homeassistant.example
+  username: streamsed
+  password: ${MQTT_PASSWORD}
+  alerts:
+    dog: {min_duration: 2, hold: 60} # not for a single bark
+    running_water: {min_duration: 300} # a tap that was left on

@@ -1,0 +1,14 @@
+streams:
+  gate:
+    source: rtsp://gate.north.example/audio
+    username: viewer
+    password: ${CAMERA_PASSWORD}
+
+server:
+  public_urls: [http://streamsed-north:8765]
+
+mqtt:
+  host: broker.example # the same for every site
+  prefix: streamsed/north # each site's own
+  username: streamsed
+  password: ${MQTT_PASSWORD}

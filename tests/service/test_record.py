@@ -1,0 +1,43 @@
+"""`record` on files and pipes. Microphones, cameras and senders are recorded in their own tests."""
+
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+
+from streamsed.audio.media import Media
+from tests.service import sounds
+from tests.service.listener import STREAMSED, run
+from tests.service.servers import WAIT_SECONDS
+
+
+def saved(path):
+    with Media(path) as media:
+        return np.concatenate([block.samples for block in media.blocks()]) * 32_768
+
+
+@pytest.mark.parametrize(("name", "channels"), [("out.wav", 1), ("out.flac", 2), ("out.wav", 5)])
+def test_exactly_the_seconds_asked_for_are_saved(tmp_path, name, channels):
+    samples = sounds.noise(2 * channels).reshape(-1, channels)
+    flags = ("--raw", f"s16le:16000:{channels}", "--seconds", "1.25", "--out", name)
+    run(tmp_path, "record", "-", *flags, stdin=samples.tobytes())
+    assert np.array_equal(saved(tmp_path / name), samples[:20_000])
+
+
+def test_an_earlier_recording_is_not_lost(tmp_path, speech_file):
+    before = speech_file.read_bytes()
+    done = run(tmp_path, "record", "speech.wav", "--seconds", "1", "--out", "speech.wav", status=2)
+    assert "--overwrite" in done.stderr
+    run(tmp_path, "record", "gone.wav", "--seconds", "1", "--out", "speech.wav", "--overwrite", status=1)
+    assert speech_file.read_bytes() == before
+
+
+def test_ctrl_c_keeps_what_was_heard(tmp_path):
+    command = [STREAMSED, "record", "-", "--raw", "s16le:16000:1", "--seconds", "99", "--out", "out.wav"]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE) as process:
+        process.stdin.write(sounds.noise(10).tobytes())  # more than a pipe holds, so most has been read
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(WAIT_SECONDS) == 0
+    assert np.array_equal(saved(tmp_path / "out.wav")[: 5 * sounds.RATE, 0], sounds.noise(5))

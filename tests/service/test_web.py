@@ -1,0 +1,136 @@
+"""Who gets in, what they may send, and what becomes of a client that stops reading."""
+
+import json
+import signal
+import socket
+import subprocess
+
+import numpy as np
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
+
+from streamsed.audio.media import read_audio
+from tests.service import sounds
+from tests.service.listener import ALWAYS, STREAMSED, environment, matching, receive
+from tests.service.servers import WAIT_SECONDS, free_port, is_open, wait_for
+
+HALL = {"streams": {"hall": {"ingest": True}}}
+
+
+def refusal(connecting):
+    with pytest.raises(InvalidStatus) as refused, connecting():
+        pass
+    return refused.value.response.status_code
+
+
+def test_without_the_token_only_counts_are_given(listen, tmp_path):
+    (tmp_path / "token").write_text("open sesame\n")
+    listener = listen(settings=HALL, env={"STREAMSED_TOKEN_FILE": str(tmp_path / "token")})
+    right = {"Authorization": "Bearer open sesame"}
+    for headers in ({}, {"Authorization": "Bearer open"}, {"Cookie": f"streamsed-0=99999999999.{'0' * 64}"}):
+        for path in ("/", "/metrics", "/history", "/login", "/app.js", "/clips/0.wav", "/nothing"):
+            response = listener.get(path, headers)
+            assert (response.status, b"hall" in response.body) == (401, False)
+        for path in ("/events", "/ingest?stream=hall&format=s16le:16000:1"):
+            assert refusal(lambda path=path, headers=headers: listener.socket(path, additional_headers=headers)) == 401
+        assert set(json.loads(listener.get("/healthz", headers).body)) == {"ok", "states", "problem_count"}
+        assert json.loads(listener.get("/livez", headers).body) == {"ok": True, "streams": 1}
+    assert b"hall" in listener.get("/healthz", right).body
+    cookie = listener.get("/login", right).headers["Set-Cookie"]
+    assert "sesame" not in cookie
+    assert listener.get("/metrics", {"Cookie": cookie.partition(";")[0]}).status == 200
+    with listener.socket(additional_headers=right) as client:
+        assert receive(client)["type"] == "hello"
+    assert "sesame" not in listener.log
+
+
+def test_a_page_from_another_site_is_refused(listen):
+    listener = listen(settings={**HALL, "server": {"public_urls": ["https://home.example/sound/"]}})
+    for origin in (f"http://127.0.0.1:{listener.port}", "https://home.example"):
+        with listener.socket(origin=origin) as client:
+            assert receive(client)["type"] == "hello"
+    for origin in ("https://other.example", "http://home.example", "http://127.0.0.1:1", "null"):
+        assert refusal(lambda origin=origin: listener.socket(origin=origin)) == 403
+    assert listener.get("/history", {"Host": "home.example"}).status == 200
+    assert listener.get("/history", {"Host": "other.example:8765"}).status == 403
+    assert b"hall" not in listener.get("/healthz", {"Host": "other.example"}).body
+    listener.until(lambda: "add 'https://other.example' to server.public_urls" in listener.log)
+    listener.until(lambda: "add 'http://other.example:8765' to server.public_urls" in listener.log)
+
+
+def test_limits_and_bad_requests(listen, speech_file):
+    streams = {"hall": {"ingest": True, "timeout": 2}, "file": {"source": "speech.wav"}}
+    listener = listen(settings={"streams": streams, "server": {"max_clients": 1, "max_message_bytes": 2000}})
+    for path in ("/events?label=dgo", "/events?stream=shed", "/events?since=-1", "/ingest?stream=hall&format=mp3"):
+        assert refusal(lambda path=path: listener.socket(path)) == 400
+    assert listener.get("/events").status == 426
+    with listener.socket() as client:
+        receive(client)
+        assert refusal(listener.socket) == 503
+    assert refusal(lambda: listener.sender("file")) == 404
+    for message, words in ((bytes(4000), "max_message_bytes"), ("hello", "binary"), (bytes(100), "sent nothing")):
+        with listener.sender("hall") as sender:
+            assert refusal(lambda: listener.sender("hall")) == 409
+            sender.send(message)
+            with pytest.raises(ConnectionClosed):
+                sender.recv(WAIT_SECONDS)
+        listener.until(lambda words=words: words in listener.log)
+    listener.finish(signal.SIGTERM)
+
+
+def test_each_stream_has_its_own_model_labels_channel_and_gain(listen):
+    common = {"ingest": True, **ALWAYS}
+    streams = {
+        "left": {**common, "channel": 1},
+        "right": {**common, "channel": 2, "gain_db": 6, "labels": "dog", "model": "home-10s"},
+        "off": {**common, "enabled": False},
+    }
+    listener = listen(settings={"streams": streams})
+    stereo = (sounds.noise(2)[:, None] / 32_768 * [1, 0.1]).astype("<f4").tobytes()
+    for name in streams:
+        with listener.sender(name, "f32le:16000:2") as sender:
+            sender.send(stereo[:1001])  # cut inside a sample
+            sender.send(stereo[1001:])
+    left, right = (listener.expect(type="offset", stream=name) for name in ("left", "right"))
+    assert (left["label"], right["label"]) == ("speech", "dog")
+    assert right["level_dbfs"] - left["level_dbfs"] == pytest.approx(-14, abs=1)
+    assert listener.messages[0]["inputs"]["right"]["model"] == "home-10s"
+    assert [each["state"] for each in matching(listener.messages, stream="off")] == ["paused"]
+
+
+def test_a_client_that_stops_reading_is_dropped_and_delays_nobody(listen, running):
+    listener = listen(settings={"streams": {"hall": {"ingest": True, "threshold": 0}}})
+    cramped = running(socket.socket())
+    cramped.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    cramped.connect(("127.0.0.1", listener.port))
+    running(listener.socket("/events?scores=1&spectrogram=1", sock=cramped, max_queue=1, close_timeout=0))
+    attentive = running(listener.socket())
+    pushed_seconds = 0
+    while not listener.metric("dropped_clients_total"):
+        assert pushed_seconds < 1000
+        listener.push("hall", sounds.noise(30).tobytes())
+        pushed_seconds += 30
+    last = matching(listener.messages, type="offset")[-1]
+    assert [receive(attentive, seq=seq)["seq"] for seq in range(1, last["seq"] + 1)]
+    assert listener.metric("audio_seconds_total") == pytest.approx(pushed_seconds)
+    assert listener.metric("dropped_audio_seconds_total") == 0
+    listener.until(lambda: listener.metric("clients") == 1 and "stopped reading" in listener.log)
+
+
+def test_pushed_audio_can_be_recorded(tmp_path):
+    port = free_port()
+    (tmp_path / "settings.yaml").write_text(json.dumps({**HALL, "server": {"port": port}}))
+    command = [STREAMSED, "record", "hall", "--config", "settings.yaml", "--seconds", "5", "--out", "hall.wav"]
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=environment(tmp_path), stderr=subprocess.PIPE, text=True
+    ) as process:
+        wait_for(lambda: is_open(port))
+        with connect(f"ws://127.0.0.1:{port}/ingest?stream=hall&format=s16le:16000:1", proxy=None) as sender:
+            sender.send(sounds.noise(2).tobytes())
+        log = process.communicate(timeout=WAIT_SECONDS)[1]
+    assert (process.returncode, log.splitlines()[-1]) == (
+        1,
+        "streamsed: the sender left (the first 2.0 s are in hall.wav)",
+    )
+    assert np.array_equal(read_audio(tmp_path / "hall.wav", sounds.RATE) * 32_768, sounds.noise(2))
