@@ -44,7 +44,10 @@ def _stated_seconds(media: Media, kind: str) -> float | None:
 
 
 def _ogg_is_finished(path: Path) -> bool:
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - MAX_OGG_PAGE_BYTES))
-        _, found, last_page = file.read().rpartition(b"OggS\0")
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - MAX_OGG_PAGE_BYTES))
+            _, found, last_page = file.read().rpartition(b"OggS\0")
+    except OSError:
+        return False
     return bool(found and last_page and last_page[0] & OGG_LAST_PAGE_FLAG)

@@ -13,6 +13,8 @@ RESTART_SECONDS = 1.0
 
 
 def _as_floats(frame: av.AudioFrame) -> Floats:
+    if frame.format.name.startswith("s64"):  # the one format that PyAV makes no array of
+        (frame,) = av.AudioResampler("flt").resample(frame)
     raw = frame.to_ndarray()
     raw = raw.T if frame.format.is_planar else raw.reshape(frame.samples, -1)
     if raw.dtype.kind == "f":

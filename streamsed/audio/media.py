@@ -10,15 +10,13 @@ import numpy as np
 from av.stream import Discard, Disposition
 
 from streamsed.arrays import Floats
+from streamsed.audio import amr
 from streamsed.audio.blocks import Block
 from streamsed.audio.frames import gather_blocks
 from streamsed.audio.wav_header import WavLength, check_wav_length, wav_options
 from streamsed.errors import AudioError
 
 __all__ = ["Block", "Media", "MediaError", "NoSoundError", "read_audio"]
-
-# Between words, AMR sends packets this small, each for 20 ms of quiet. FFmpeg's decoder refuses them.
-AMR_PAUSE_BYTES = 6
 
 
 class MediaError(AudioError):
@@ -110,13 +108,15 @@ class Media:
 
     def _frames(self) -> Iterator[av.AudioFrame]:
         decode = self.track.codec_context.decode
+        frame = None
         try:
-            for packet in self.container.demux(self.track):
+            for number, packet in enumerate(self.container.demux(self.track)):
                 try:
-                    yield from decode(packet)
+                    for frame in decode(packet):
+                        yield frame
                 except av.FFmpegError:
-                    if self.track.codec_context.name.startswith("amr") and packet.size <= AMR_PAUSE_BYTES:
-                        yield _amr_pause(self.track.codec_context.sample_rate)
+                    if amr.is_pause(self.track, packet):
+                        yield amr.comfort_noise(self.track.codec_context.sample_rate, frame, seed=number)
                     else:
                         self.damaged_packets += 1
         except av.FFmpegError as error:
@@ -134,12 +134,6 @@ class Media:
             if stream.index != chosen.index:
                 stream.discard = Discard.all
         return chosen
-
-
-def _amr_pause(sample_rate: int) -> av.AudioFrame:
-    frame = av.AudioFrame.from_ndarray(np.zeros((1, sample_rate // 50), np.float32), format="fltp", layout="mono")
-    frame.sample_rate = sample_rate
-    return frame
 
 
 def _describe(error: av.FFmpegError | OSError) -> str:

@@ -19,6 +19,10 @@ class Overview:
         self.edges = np.concatenate([self.edges, edges[1:]])
         self.values = np.concatenate([self.values, values])
         if len(self.values) > 3 * COLUMNS:
+            self.thin()
+
+    def thin(self) -> None:
+        if len(self.values) > COLUMNS:
             # Widths that double keep the old columns' borders, so all columns stay equally wide.
             width = 2 ** np.ceil(np.log2(self.edges[-1] / (2 * COLUMNS)))
             _, firsts = np.unique(self.edges[:-1] // width, return_index=True)

@@ -43,6 +43,7 @@ def _spectrogram(front_end: FrontEnd, blocks: Iterable[Block]) -> Overview:
 def _draw_spectrogram(axes: Axes, blocks: Iterable[Block]) -> None:
     front_end = FrontEnd(FrontEndSettings())
     overview = _spectrogram(front_end, blocks)
+    overview.thin()
     levels: Floats = front_end.compress(overview.values)
     bands = np.arange(front_end.settings.bands + 1)
     if len(levels):
@@ -74,12 +75,12 @@ def draw_plot(
     heights = [SPECTROGRAM_INCHES] + [LANE_INCHES] * len(lanes)
     inches = sum(heights) + 1.3
     figure = Figure(figsize=(14, inches), dpi=110)
-    margins = {"left": 0.1, "right": 0.98, "top": 1 - 0.4 / inches, "bottom": 0.55 / inches, "hspace": 0.1}
+    margins = {"left": 0.1, "right": 0.965, "top": 1 - 0.4 / inches, "bottom": 0.55 / inches, "hspace": 0.1}
     above, *below = figure.subplots(len(heights), sharex=True, height_ratios=heights, gridspec_kw=margins)
     above.set_title(title, loc="left", parse_math=False)
     _draw_spectrogram(above, blocks)
-    for axes, column in zip(below, lanes, strict=True):
-        label, colour = labels[column], f"C{column}"
+    for lane, (axes, column) in enumerate(zip(below, lanes, strict=True)):
+        label, colour = labels[column], f"C{lane}"
         spans = [(it.onset, it.offset - it.onset) for it in events if it.label == label and it.offset is not None]
         axes.broken_barh(spans, (0, 1.05), color=colour, alpha=0.3, linewidth=0.5)
         axes.stairs(scores.values[:, column], scores.edges, color=colour, baseline=None)
