@@ -20,7 +20,7 @@ def tag(
     threshold: float | Mapping[str, float] | None = None,
     provider: str = RunOptions.provider,
     threads: int = RunOptions.threads,
-    hop_seconds: float = RunOptions.hop_seconds,
+    hop_seconds: float | None = None,
     channel: int | None = None,
 ) -> list[Event]:
     """The sounds in an audio or video file, as closed events in order of onset.

@@ -36,7 +36,8 @@ def release_workers(job_id: str) -> None:
 class Cluster:
     def __init__(self, job: Job, address: str) -> None:
         self._job, self._address = job, address
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its errors are reported here, in one line
+        for name in "distributed", "distributed.client", "tornado.application", "asyncio":
+            logging.getLogger(name).setLevel(logging.CRITICAL)  # their errors are reported from here, in one line
         dask: Any = distributed
         try:
             dask.comm.resolve_address(address)  # a Client that fails on this takes 20 s to be collected
@@ -80,7 +81,7 @@ class Cluster:
         return outcomes
 
     def _lost(self, error: Exception) -> StreamsedError:
-        cause = str(error).partition("\n")[0] or type(error).__name__
+        cause = str(error).partition("\n")[0] or "the connection was lost"
         return StreamsedError(
             f"the cluster at {self._address} failed ({cause}); check that it is up, "
             "and that its scheduler and workers have this version of streamsed"
@@ -89,5 +90,7 @@ class Cluster:
     def close(self) -> None:
         with suppress(Exception):  # a worker that is missed ends by itself when it has been idle for a while
             self._executor.shutdown(wait=False)
-            self._client.run(release_workers, self._job.id, on_error="ignore", callback_timeout=CONNECT_SECONDS)
-        self._client.close()
+            if self._client.status == "running":
+                self._client.run(release_workers, self._job.id, on_error="ignore", callback_timeout=CONNECT_SECONDS)
+        with suppress(Exception):
+            self._client.close()
