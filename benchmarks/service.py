@@ -14,7 +14,7 @@ from pathlib import Path
 # In place of this folder: the cases share the tests' servers.
 sys.path[0] = str(Path(__file__).parents[1])
 
-from benchmarks.service_cases import latency, load
+from benchmarks.service_cases import latency, load  # noqa: E402
 
 CASES = {
     "microphone": lambda folder, given: [load.microphone(folder, given.seconds)],

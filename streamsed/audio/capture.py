@@ -16,6 +16,7 @@ from typing import Any
 
 BLOCK_HEADER = struct.Struct("<d")
 BUFFER_SECONDS = 0.32
+NO_PORTAUDIO = "PortAudio is not installed; on Debian or Ubuntu, run `sudo apt install libportaudio2`"
 
 
 def _say(**message: Any) -> None:
@@ -58,7 +59,7 @@ def main() -> None:
     try:
         import sounddevice
     except OSError:
-        return _say(error="PortAudio is not installed; on Debian or Ubuntu, run `sudo apt install libportaudio2`")
+        return _say(error=NO_PORTAUDIO)
     _say(inputs=_inputs(sounddevice))
     if not (choice := sys.stdin.readline()):
         return None

@@ -11,22 +11,27 @@ from streamsed.audio.pcm import PcmDecoder, PcmFormat
 from streamsed.audio.sources import BLOCK_SECONDS, Source
 from streamsed.errors import AudioError
 
+READ_SECONDS = 12 * BLOCK_SECONDS
 # By default FFmpeg reads seconds of a stream before it gives the first sample.
 QUICK_START_OPTIONS = {"analyzeduration": "200000", "max_size": "2048"}
 
 
 def in_real_time(blocks: Iterable[Block]) -> Generator[Block, None, None]:
-    """Gives each block when a microphone would have heard its end."""
+    """Gives each block in short pieces, each when a microphone would have heard its end."""
     began: float | None = None
     for block in blocks:
         began = time.monotonic() - block.start_seconds if began is None else began
-        time.sleep(max(0.0, began + block.end_seconds - time.monotonic()))
-        yield block
+        samples, rate, start_seconds = block
+        size = max(1, round(BLOCK_SECONDS * rate))
+        for first in range(0, len(samples), size):
+            piece = Block(samples[first : first + size], rate, start_seconds + first / rate)
+            time.sleep(max(0.0, began + piece.end_seconds - time.monotonic()))
+            yield piece
 
 
-def _raw_blocks(file: FileIO, pcm: PcmFormat, seconds: float) -> Generator[Block, None, None]:
+def _raw_blocks(file: FileIO, pcm: PcmFormat) -> Generator[Block, None, None]:
     decoder = PcmDecoder(pcm)
-    while data := file.read(round(seconds * pcm.sample_rate) * pcm.frame_bytes):
+    while data := file.read(round(READ_SECONDS * pcm.sample_rate) * pcm.frame_bytes):
         yield decoder.decode(data)
 
 
@@ -47,12 +52,12 @@ class FileSource(Source):
     def _unpaced(self) -> Generator[Block, None, None]:
         if self._pcm:
             with FileIO(self._path) as file:
-                yield from _raw_blocks(file, self._pcm, BLOCK_SECONDS)
+                yield from _raw_blocks(file, self._pcm)
         else:
             from streamsed.audio.media import Media
 
             with Media(self._path) as media:
-                yield from media.blocks(BLOCK_SECONDS)
+                yield from media.blocks(READ_SECONDS)
 
 
 class PipeSource(Source):
@@ -67,12 +72,14 @@ class PipeSource(Source):
 
     def check(self) -> None:
         if not self._path and (sys.stdin is None or sys.stdin.isatty()):
-            raise AudioError("nothing is piped to standard input; try `arecord -f S16_LE -r 16000 | streamsed ... -`")
+            raise AudioError(
+                "nothing is piped to standard input; try `arecord -f S16_LE -r 16000 | streamsed listen --source -`"
+            )
 
     def blocks(self) -> Generator[Block, None, None]:
         with FileIO(self._path) if self._path else FileIO(sys.stdin.fileno(), closefd=False) as pipe:
             if self._pcm:
-                yield from _raw_blocks(pipe, self._pcm, 1.0)
+                yield from _raw_blocks(pipe, self._pcm)
                 return
             from streamsed.audio.media import Media, MediaError
 

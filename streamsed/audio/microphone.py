@@ -1,6 +1,7 @@
 """A microphone, read through the capture program."""
 
 import json
+import logging
 import subprocess
 import sys
 import threading
@@ -21,12 +22,15 @@ from streamsed.errors import AudioError
 SOUND_SERVER_CHANNELS = 32
 # Listing takes seconds where there are Bluetooth devices.
 START_TIMEOUT_SECONDS = 8.0
+# How long a sound system that hangs may hold up the start of other streams.
+PATIENCE_SECONDS = 1.0
+log = logging.getLogger(__name__)
 
 
 class _Capture:
     """One run of the capture program, which is killed if it keeps a reader waiting for `timeout_seconds`."""
 
-    def __init__(self) -> None:
+    def __init__(self, timeout_seconds: float = START_TIMEOUT_SECONDS) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", str(Path(capture.__file__))],
             stdin=subprocess.PIPE,
@@ -34,7 +38,7 @@ class _Capture:
             stderr=subprocess.DEVNULL,  # ALSA complains there of every device that it could have had
         )
         self._input, self._output = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
-        self.timeout_seconds = START_TIMEOUT_SECONDS
+        self.timeout_seconds = timeout_seconds
         self._idle_seconds = 0
         self._killed = threading.Event()
         threading.Thread(target=self._watch, name="microphone watchdog", daemon=True).start()
@@ -77,13 +81,13 @@ class _Capture:
             self._input.close()
 
 
-def list_microphones() -> list[Device]:
-    with closing(_Capture()) as program:
+def list_microphones(timeout_seconds: float = START_TIMEOUT_SECONDS) -> list[Device]:
+    with closing(_Capture(timeout_seconds)) as program:
         return program.devices()
 
 
 class MicrophoneSource(Source):
-    """With `may_come_later`, a name that matches nothing yet is waited for."""
+    """With `may_come_later`, a microphone that is not there yet is waited for."""
 
     name = "mic"
 
@@ -94,20 +98,20 @@ class MicrophoneSource(Source):
         timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
         may_come_later: bool = False,
     ) -> None:
-        self.shown = f"microphone {wanted!r}"
+        self.shown = f"microphone {wanted!r}" if wanted else "the default microphone"
         self._wanted, self._least_channels, self._timeout_seconds = wanted, least_channels, timeout_seconds
-        self._may_come_later = may_come_later and wanted is not None and not wanted.isdecimal()
+        self._may_come_later = may_come_later
         self._known: KnownDevice | None = None
         self._program: _Capture | None = None
 
     def check(self) -> None:
         # Settled before any microphone is opened: ALSA leaves a busy one out of its list, which shifts the numbers.
-        devices = list_microphones()
         try:
-            self._find(devices)
-        except AudioError:
-            if not self._may_come_later:
+            self._find(list_microphones(PATIENCE_SECONDS if self._may_come_later else START_TIMEOUT_SECONDS))
+        except AudioError as error:
+            if not self._may_come_later or str(error) == capture.NO_PORTAUDIO:
                 raise
+            log.warning("%s", error)
 
     def blocks(self) -> Generator[Block, None, None]:
         with closing(_Capture()) as program:

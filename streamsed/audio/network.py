@@ -9,14 +9,16 @@ from contextlib import suppress
 import av
 
 from streamsed.audio.blocks import Block
-from streamsed.audio.local import QUICK_START_OPTIONS, in_real_time
+from streamsed.audio.local import QUICK_START_OPTIONS, READ_SECONDS, in_real_time
 from streamsed.audio.media import Media, MediaError, NoSoundError
-from streamsed.audio.sources import BLOCK_SECONDS, DEFAULT_TIMEOUT_SECONDS, Source
+from streamsed.audio.sources import DEFAULT_TIMEOUT_SECONDS, Source
 from streamsed.audio.urls import HOW_TO_WRITE_A_PASSWORD, SecretUrl
 from streamsed.errors import AudioError
 
 SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "tcp")
 
+# FFmpeg reads 64 kB of a WAV stream before it believes the header, which at 8 kHz and 8 bits takes over 8 s.
+PROBE_SECONDS = 9.5
 _TIMED_OUT = "timed out; check that it is switched on and that the network reaches it"
 _CAUSES: dict[type[Exception] | tuple[type[Exception], ...], str] = {
     ConnectionRefusedError: "connection refused; check the port, and that the server is running",
@@ -50,6 +52,7 @@ class NetworkSource(Source):
     ) -> None:
         self.name, self.shown = url.host, str(url)
         self._url, self._timeout_seconds = url, timeout_seconds
+        self._open_seconds = timeout_seconds if url.scheme.startswith("rtsp") else max(timeout_seconds, PROBE_SECONDS)
         self._options = {
             **QUICK_START_OPTIONS,
             "codec_whitelist": _AUDIO_DECODERS,
@@ -64,7 +67,7 @@ class NetworkSource(Source):
     def blocks(self) -> Generator[Block, None, None]:
         with self._open_audio() as media:
             is_recording = media.container.size and media.duration_seconds
-            yield from in_real_time(media.blocks(BLOCK_SECONDS)) if is_recording else media.blocks(0)
+            yield from in_real_time(media.blocks(READ_SECONDS)) if is_recording else media.blocks(0)
 
     def _open_audio(self) -> Media:
         try:
@@ -82,11 +85,16 @@ class NetworkSource(Source):
         """A fault with a known cause, which asking in another way would not mend, is raised as a plain AudioError."""
         options, began = {**self._options, **options}, time.monotonic()
         try:
-            return Media(self._url.revealed(), name=self.shown, options=options, timeout=self._timeout_seconds)
+            return Media(
+                self._url.revealed(),
+                name=self.shown,
+                options=options,
+                timeout=(self._open_seconds, self._timeout_seconds),
+            )
         except MediaError as error:
             causes = [cause for kind, cause in _CAUSES.items() if isinstance(error.__context__, kind)]
             # An answer that never came is reported by FFmpeg as invalid data.
-            causes += [_TIMED_OUT] * (time.monotonic() - began >= self._timeout_seconds)
+            causes += [_TIMED_OUT] * (time.monotonic() - began >= self._open_seconds)
             if causes:
                 raise AudioError(f"{self.shown}: {causes[0]}") from None
             raise

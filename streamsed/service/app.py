@@ -82,7 +82,9 @@ class Service:
             signal.signal(number, self._ask_to_stop)
         settings, hub = self._plan.settings, self._hub
         # The port comes first: that it is taken says more than that the history is.
-        server = await open_port(settings.server, self._access, self._route) if self._access else None
+        server = (
+            await open_port(settings.server, self._access, self._route, len(self.streams)) if self._access else None
+        )
         with history_path(settings, self._plan.file) as path:
             history = History(path, settings.history, self._report)
             width = max(map(len, hub.streams))

@@ -20,6 +20,10 @@ POLL_SECONDS, GRACE_SECONDS = 0.01, 0.5
 ERASE_BELOW, CURSOR_UP = "\x1b[J", "\x1b[A"
 
 
+def _takes_escape_codes() -> bool:
+    return "WT_SESSION" in os.environ if sys.platform == "win32" else os.environ.get("TERM") != "dumb"
+
+
 class Printer:
     """On a terminal, the lines that `footer` gives stay below all others. `changed` is called when `failure` has."""
 
@@ -92,7 +96,7 @@ class Console:
     ) -> None:
         self._as_json, self._name_width, self._report, self._stop = as_json, name_width, report, stop
         self._is_dropping = False
-        on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        on_terminal = sys.stderr.isatty() and _takes_escape_codes()
         shares_terminal = on_terminal and sys.stdout.isatty()
         # What a pipeline prints would land in the middle of the meter.
         is_piped = stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)

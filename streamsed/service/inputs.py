@@ -88,9 +88,13 @@ def inputs_of_flags(devices: Sequence[str], sources: Sequence[str], raw: str | N
         source = make_source(stream, None)
         assert source
         if not name:
-            names.append(name := _unused(source.name, names))
-        inputs.append(Input(name, stream, source))
+            names.append(name := _unused(_printable(source.name), names))
+        inputs.append(Input(_printable(name), stream, source))
     return inputs
+
+
+def _printable(name: str) -> str:
+    return "".join(character if character.isprintable() else "_" for character in name)
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

@@ -164,6 +164,9 @@ class Settings(DetectionSettings):
     def _source_alone(cls, streams: Any) -> Any:
         if not isinstance(streams, dict):
             return streams
+        for name, given in streams.items():
+            if name in StreamSettings.model_fields and isinstance(given, str):
+                raise ValueError(f"`{name}` belongs to a stream; indent it under that stream's name")
         return {name: {"source": given} if isinstance(given, str) else given for name, given in streams.items()}
 
 

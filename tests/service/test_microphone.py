@@ -35,11 +35,13 @@ def test_speech_at_the_microphone_reaches_a_websocket_and_the_metrics(listen, sp
     assert not [each for each in helpers if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
 
 
-def test_the_sound_server_is_killed_frozen_and_restarted(listen, running, tmp_path, speech_file):
-    server = running(SoundServer(tmp_path))
+def test_the_sound_server_starts_late_and_is_killed_frozen_and_restarted(listen, running, tmp_path, speech_file):
+    server = SoundServer(tmp_path)
     hum = sounds.write_wav(tmp_path / "hum.wav", sounds.noise(120))
     streams = {"open": {"device": "pulse", **ALWAYS}, "known": {"device": "pulse"}}
     listener = listen(settings={"streams": streams}, env=server.client_env)
+    listener.expect(stream="open", state="lost")
+    running(server)
     for cut, mend in ((server.kill, server.start), (server.freeze, server.thaw)):
         with server.play(hum), outage(listener, "open", cut) as mark:
             listener.until(lambda: listener.metrics("stream_up") == [0, 0])

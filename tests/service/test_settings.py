@@ -42,6 +42,7 @@ def loaded(tmp_path, text, encoding="utf-8"):
         ("streams:\n  hall:\n    source:rtsp://hush:hush@cam/\n", "streams.hall: the URL must begin"),
         ("streams:\n  hall: rtsp://hush:hush/1@cam/\n", "streams.hall: .*%2F"),
         ("streams:\nhall: rtsp://hush:hush@cam/\n", "streams: name at least one"),
+        (HALL + "  password: hush\n", "streams: `password` belongs to a stream"),
         ("version: 2\n", "version: "),
     ],
 )

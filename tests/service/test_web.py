@@ -4,6 +4,7 @@ import json
 import signal
 import socket
 import subprocess
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from streamsed.audio.media import read_audio
+from streamsed.service.web.listener import SPARE_CONNECTIONS
 from tests.service import sounds
 from tests.service.listener import ALWAYS, STREAMSED, environment, matching, receive
 from tests.service.servers import WAIT_SECONDS, free_port, is_open, wait_for
@@ -77,6 +79,14 @@ def test_limits_and_bad_requests(listen, speech_file):
                 sender.recv(WAIT_SECONDS)
         listener.until(lambda words=words: words in listener.log)
     listener.finish(signal.SIGTERM)
+
+
+def test_idle_connections_are_limited(listen):
+    listener = listen(settings={**HALL, "server": {"max_clients": 1}})
+    with ExitStack() as stack:
+        for _ in range(SPARE_CONNECTIONS + 3):
+            last = stack.enter_context(socket.create_connection(("127.0.0.1", listener.port), timeout=8))
+        assert last.recv(1) == b""
 
 
 def test_each_stream_has_its_own_model_labels_channel_and_gain(listen):

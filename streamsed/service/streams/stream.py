@@ -78,7 +78,8 @@ class LiveStream:
         quiet = now - self.inbox.last_arrival > self.settings.timeout
         # Twice running, or a machine that wakes from sleep would find every stream dead before it could speak.
         if quiet and self._was_quiet and enabled and (self.verdict.hears or state == "connecting"):
-            self.inbox.interrupt("lost", f"timed out: no audio for {self.settings.timeout:g} s")
+            cause = "timed out: no audio" if self.source or self.verdict.hears else "no sender at /ingest"
+            self.inbox.interrupt("lost", f"{cause} for {self.settings.timeout:g} s")
         self._was_quiet = quiet
         items = self.inbox.take()
         if not enabled:

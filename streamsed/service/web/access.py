@@ -65,6 +65,8 @@ class Access:
         self._token = token.encode() if token else None
         self._sites = {_site(url) for url in settings.public_urls}
         self._hosts = {"localhost", settings.host.lower(), *(host for _, host, _ in self._sites)}
+        if not token and not all(_is_loopback(host) for _, host, _ in self._sites):
+            log.warning("server.public_urls is set but no token is: whoever reaches the proxy can listen in")
         # Browsers share cookies among the ports of a host, and two instances must not overwrite each other's.
         self._cookie_name = f"streamsed-{settings.port}"
 

@@ -32,7 +32,7 @@ class IngestSource(Source):
 
     def blocks(self) -> Generator[Block, None, None]:
         with asyncio.Runner() as runner:
-            server = runner.run(open_port(self._server, Access(self._server, read_token()), self._route))
+            server = runner.run(open_port(self._server, Access(self._server, read_token()), self._route, senders=1))
             runner.run(server.start_serving())
             log.info("waiting for a sender at ws://%s/ingest", address_of(server))
             while True:

@@ -1,5 +1,6 @@
 """Opens the port, keeps strangers out, and hands every other request to a router."""
 
+import asyncio
 import errno
 import logging
 from collections.abc import Awaitable, Callable
@@ -19,13 +20,29 @@ from streamsed.service.web.pages import CHALLENGE, page_file
 # Given a request, and whether its sender is trusted: a response, or the handler of a websocket.
 Router = Callable[[Request, bool], Awaitable[Response | Handler]]
 OPEN_PATHS = ("/healthz", "/livez")
+SPARE_CONNECTIONS = 128
 # The library logs a traceback for every port scan and broken connection.
 _QUIET = logging.Logger("websockets", logging.CRITICAL)
 log = logging.getLogger(__name__)
 
 
-async def open_port(settings: ServerSettings, access: Access, route: Router) -> Server:
+async def open_port(settings: ServerSettings, access: Access, route: Router, senders: int) -> Server:
     """The port is taken, but not served until `start_serving` is called."""
+
+    connections: set[ServerConnection] = set()
+
+    class Counted(ServerConnection):
+        """Connections that never finish a request must not use up the descriptors that cameras need."""
+
+        def connection_made(self, transport: asyncio.BaseTransport) -> None:
+            super().connection_made(transport)
+            connections.add(self)
+            if len(connections) > settings.max_clients + senders + SPARE_CONNECTIONS:
+                self.transport.abort()
+
+        def connection_lost(self, exc: Exception | None) -> None:
+            connections.discard(self)
+            super().connection_lost(exc)
 
     async def answer(connection: ServerConnection, request: Request) -> Response | None:
         path = Query(request).path
@@ -82,6 +99,7 @@ async def open_port(settings: ServerSettings, access: Access, route: Router) -> 
             max_queue=4,
             logger=_QUIET,
             backlog=1024,
+            create_connection=Counted,
             start_serving=False,
         )
     except OSError as error:

@@ -16,9 +16,9 @@ let unsubscribe, stopFrames, framesTimer, inputs;
 const watcher = new IntersectionObserver((entries) => {
   for (const { target, isIntersecting } of entries) onScreen[isIntersecting ? "add" : "delete"](target.dataset.name);
   chooseFrames();
-});
+}, { rootMargin: "300%" });
 
-/** Frames cost the server work, so they are asked for only while they can be seen. */
+/** Frames cost the server work, so they are asked for only for cards that are on the screen or near it. */
 function chooseFrames() {
   clearTimeout(framesTimer);
   framesTimer = setTimeout(() => {
@@ -82,7 +82,7 @@ function connect() {
 }
 
 setInterval(async () => {
-  const response = await fetch("history?limit=1", { signal: AbortSignal.timeout(PROBE_MS) }).catch(() => null);
+  const response = await fetch("icon.svg", { signal: AbortSignal.timeout(PROBE_MS) }).catch(() => null);
   if (response?.status === 401) location.reload();
   if (response) return;
   showLoss();

@@ -40,6 +40,7 @@ export class Card {
   showFrames(message) {
     if (message.type === "spectrogram") this.#timeline.addSpectrogram(message);
     if (message.type !== "scores") return;
+    this.element.classList.add("heard");
     this.#timeline.addScores(message);
     const level = Math.max(...message.levels_dbfs);
     this.element.querySelector(".bar span").style.width = `${Math.max(0, 100 * (1 - level / QUIETEST_DBFS))}%`;

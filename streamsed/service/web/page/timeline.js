@@ -56,6 +56,7 @@ export class Timeline {
 
   #draw() {
     const canvas = this.#canvas, { clientWidth, clientHeight } = canvas;
+    if (!clientWidth) return;
     canvas.width = clientWidth * devicePixelRatio;
     canvas.height = clientHeight * devicePixelRatio;
     const context = canvas.getContext("2d"), width = clientWidth - NAMES - FIGURES;
