@@ -8,12 +8,14 @@ credits: >-
 classes: [alarm, baby_cry, blender, car_horn, cat, cough, dishes, dog, frying, glass_break, knock, running_water,
           siren, snore, speech, toilet_flush, vacuum_cleaner]
 network:
-  blocks:
-    - {channels: 16, stride: [2, 2]}
-    - {channels: 32, stride: [2, 2], branches: [[1, 1, 1, 1]]}
-    - {channels: 64, stride: [1, 2], branches: [[1, 1, 1, 1]]}
-    - {channels: 96, stride: [1, 2]}
-    - {channels: 128, stride: [1, 2]}
+  width: 16
+  shapes:
+    - {widths: 1, stride: [2, 2]}
+    - {widths: 2, stride: [2, 2]}
+    - {widths: 4, stride: [1, 2]}
+    - {widths: 6, stride: [1, 2]}
+    - {widths: 8, stride: [1, 2]}
+  dynamic_blocks: [2, 3]
   temperature: 4  # at the paper's 45, the basis kernels stay evenly mixed for the whole of a short run
   gru_layers: 1
   scores_per_step: 2

@@ -7,3 +7,4 @@ data:
   batch_size: 10
 optimiser:
   steps: 4000
+tuning: {}

@@ -1,30 +1,29 @@
 """`streamsed export`: from a checkpoint to a model file."""
 
 import argparse
-import logging
 from pathlib import Path
 
+from streamsed.detection.model import save_model
 from streamsed.errors import UsageError
-
-log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("checkpoint", type=Path, metavar="CHECKPOINT", help="a checkpoint.pt, or the folder of a training run")
     add("--out", type=Path, required=True, metavar="M.onnx", help="the model file to write")
-    add("--data", type=Path, metavar="DIR", help="the run's data, to tune the thresholds on (default: all are 0.5)")
+    add("--data", type=Path, metavar="DIR", help="the run's data, to tune and measure the model on")
+    add("--precision", choices=("fp32", "int8", "fp16"), default="fp32", help="int8 is for a CPU, fp16 for a GPU")
 
 
 def run(arguments: argparse.Namespace) -> int:
     from streamsed.training.checkpoint import FILE_NAME, load_checkpoint
-    from streamsed.training.run import finished_model
+    from streamsed.training.finish import finished_model
 
     path = arguments.checkpoint / FILE_NAME if arguments.checkpoint.is_dir() else arguments.checkpoint
     if arguments.out.resolve() == path.resolve():
         raise UsageError("--out names the checkpoint itself: choose another file")
-    model = finished_model(load_checkpoint(path), arguments.out, arguments.data)
-    if not arguments.data:
-        log.info("The thresholds are untuned: give --data to tune them")
-    print(model.path)
+    state = load_checkpoint(path)
+    model = finished_model(state, state.best_network, arguments.out, arguments.data, arguments.precision)
+    save_model(model)
+    print(f"{model.path}: PSDS1 {model.card.evaluation['psds1']:.3f}" if model.card.evaluation else model.path)
     return 0

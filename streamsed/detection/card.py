@@ -35,6 +35,7 @@ class Member:
     median_lengths: tuple[int, ...]  # by class, in score frames; odd
     median_ahead: int  # the most score frames that a median looks ahead
     weak_mask: bool = False
+    whole_clips: bool = False  # as on DESED: short windows are filled with silence, and files take no overlap
     hold_odds: float = 1.0  # of a streaming member; at 1, nothing is held
     lookahead_steps: int = 0
     first_attention: tuple[float, ...] = ()
@@ -45,6 +46,10 @@ class Member:
     @property
     def score_seconds(self) -> float:
         return self.frames_per_score * self.front_end.frame_seconds
+
+    @property
+    def span_seconds(self) -> float:
+        return self.span_steps * self.frames_per_step * self.front_end.frame_seconds
 
     @property
     def scores_per_step(self) -> int:
@@ -64,15 +69,14 @@ class Card:
     format: int = MODEL_FORMAT
 
 
-def _with_tuples(plain: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(value) if isinstance(value, list) else value for key, value in plain.items()}
+def _with_tuples(plain: dict[str, Any], **built: object) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in (plain | built).items()}
 
 
 def card_from(plain: dict[str, Any]) -> Card:
     """The inverse of dataclasses.asdict, after a trip through JSON."""
     members = tuple(
-        Member(**_with_tuples(member) | {"front_end": FrontEndSettings(**member["front_end"])})
-        for member in plain["members"]
+        Member(**_with_tuples(member, front_end=FrontEndSettings(**member["front_end"]))) for member in plain["members"]
     )
     decoder = {label: DecoderSettings(**plain["decoder"][label]) for label in plain["classes"]}
-    return Card(**_with_tuples(plain) | {"members": members, "decoder": decoder})
+    return Card(**_with_tuples(plain, members=members, decoder=decoder))

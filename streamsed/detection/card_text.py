@@ -7,7 +7,12 @@ from streamsed.detection.card import Card, Member
 
 WIDTH = 100
 OVERALL = {"psds1": "PSDS1", "psds2": "PSDS2", "overlap_precision": "precision", "overlap_recall": "recall"}
-BY_CLASS = {"overlap_precision": "precision", "overlap_recall": "recall", "false_alarms_per_hour": "false/h", "psds1": "PSDS1"}
+BY_CLASS = {
+    "overlap_precision": "precision",
+    "overlap_recall": "recall",
+    "false_alarms_per_hour": "false/h",
+    "psds1": "PSDS1",
+}
 WEAK_RECALL = 0.3
 
 
@@ -33,7 +38,7 @@ def _member_line(member: Member) -> str:
     if member.kind == "streaming":
         timing = f"Streaming, with {member.lookahead_steps * step_seconds:g} s of look-ahead"
     else:
-        timing = f"Windows of {member.span_steps * step_seconds:g} s"
+        timing = f"Windows of {member.span_seconds:g} s"
     return (
         f"{timing}; a score every {1000 * member.score_seconds:g} ms. Hears {band(member)}, in {front_end.bands} bands "
         f"and {front_end.channels} channel{'s' * (front_end.channels > 1)}. {training['parameters']:,} parameters, "

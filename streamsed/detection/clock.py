@@ -12,7 +12,7 @@ DIGITS = 6
 
 def frames_in(seconds: float, frame_seconds: float) -> int:
     """A sliver at the end of a sound lengthens its last frame, and makes none of its own."""
-    return max(1, math.ceil(seconds / frame_seconds - 0.25)) if seconds else 0
+    return max(1, math.floor(seconds / frame_seconds + 0.6)) if seconds else 0
 
 
 @dataclass

@@ -29,9 +29,9 @@ class Detector:
         threshold: float | Mapping[str, float] | None = None,
         provider: str = RunOptions.provider,
         threads: int = RunOptions.threads,
-        hop_seconds: float = RunOptions.hop_seconds,
+        hop_seconds: float | None = None,
     ) -> None:
-        self._engine = Engine(load_model(model), RunOptions(provider, threads, hop_seconds))
+        self._engine = Engine(load_model(model), RunOptions(provider, threads, hop_seconds, live=True))
         self._rate, self._options = sample_rate, StreamOptions.of(labels, threshold)
         self._stream = self._engine.open(sample_rate, self._options)
         self._start_seconds = 0.0

@@ -24,6 +24,7 @@ from streamsed.errors import AudioError, ModelError, SettingsError
 
 __all__ = ["Engine", "Stream"]
 NO_SAMPLES = np.zeros(0, np.float32)
+DEFAULT_HOP_SECONDS = 1.0
 TRIAL_SECONDS = 10
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ class Engine:
             raise SettingsError(f"the provider must be one of {', '.join(PROVIDERS)}, not {self._options.provider!r}")
         if self._options.threads < 1:
             raise SettingsError(f"threads must be 1 or more, not {self._options.threads}")
-        if not self._options.hop_seconds > 0:
+        if self._options.hop_seconds is not None and not self._options.hop_seconds > 0:
             raise SettingsError(f"the hop must be more than 0 s, not {self._options.hop_seconds:g}")
         self._front_ends = [FrontEnd(member.front_end) for member in model.card.members]
         self._weights = FusionWeights(model.card)
@@ -63,6 +64,10 @@ class Engine:
         rows = [scorer.score([each[index] for each in requests]) for index, scorer in enumerate(self._scorers)]
         return {stream: stream.update([each[index] for each in rows]) for index, stream in enumerate(checked)}
 
+    def _hop_seconds(self, member: Member) -> float:
+        usual = member.span_seconds if member.whole_clips and not self._options.live else DEFAULT_HOP_SECONDS
+        return self._options.hop_seconds or min(usual, member.span_seconds)
+
     def _open_scorers(self, provider: str) -> list[Scorer]:
         def open_graph(member: Member, name: str, wanted: Sequence[str]) -> Session:
             return Session(self.model, f"{member.prefix}{name}/", wanted, provider, self._options.threads)
@@ -70,7 +75,7 @@ class Engine:
         return [
             StreamingScorer(member, partial(open_graph, member), self._embed)
             if member.kind == "streaming"
-            else WindowedScorer(member, partial(open_graph, member), self._embed, self._options.hop_seconds, provider)
+            else WindowedScorer(member, partial(open_graph, member), self._embed, self._hop_seconds(member), provider)
             for member in self.model.card.members
         ]
 

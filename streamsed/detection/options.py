@@ -13,7 +13,8 @@ class RunOptions:
 
     provider: str = "auto"
     threads: int = 1
-    hop_seconds: float = 1.0
+    hop_seconds: float | None = None  # None: 1 s, or a whole window where a `whole_clips` member is not live
+    live: bool = False
 
 
 @dataclass(frozen=True)

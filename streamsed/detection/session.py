@@ -4,8 +4,11 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import ModuleType
+from typing import Any
+
+import numpy as np
 
 from streamsed.arrays import Floats
 from streamsed.detection.model import Model
@@ -45,6 +48,29 @@ def _one_line(error: Exception) -> str:
     return " ".join(str(error).split())[:400]
 
 
+class BoundRun:
+    """Runs through I/O binding: each input has a buffer on the device, which serves for as long as its shape holds."""
+
+    def __init__(self, session: Any, wanted: Sequence[str], device: str) -> None:
+        self._session, self._wanted, self._device = session, wanted, device
+        self._binding = session.io_binding()
+        self._buffers: dict[str, Any] = {}
+
+    def __call__(self, inputs: Mapping[str, Floats]) -> list[Floats]:
+        for name, value in inputs.items():
+            if name not in self._buffers or tuple(self._buffers[name].shape()) != value.shape:
+                self._buffers[name] = _runtime().OrtValue.ortvalue_from_shape_and_type(
+                    value.shape, np.float32, self._device
+                )
+            self._buffers[name].update_inplace(np.ascontiguousarray(value))
+            self._binding.bind_ortvalue_input(name, self._buffers[name])
+        for name in self._wanted:
+            self._binding.bind_output(name, self._device)  # anew, or the last call's shape would be demanded
+        self._session.run_with_iobinding(self._binding)
+        outputs: list[Floats] = self._binding.copy_outputs_to_cpu()
+        return outputs
+
+
 class Session:
     """Outputs come in the order of `wanted`."""
 
@@ -71,10 +97,11 @@ class Session:
                 "check nvidia-smi and install streamsed as '.[gpu]', or use --provider cpu"
             )
         self._prefix, self._wanted = prefix, [prefix + name for name in wanted]
+        self._bound = BoundRun(self._session, self._wanted, "cuda") if provider == "cuda" else None
         self.input_shapes = {each.name.removeprefix(prefix): each.shape[1:] for each in self._session.get_inputs()}
-        self.output_sizes = {each.name.removeprefix(prefix): each.shape[-1] for each in self._session.get_outputs()}
+        self.output_shapes = {each.name.removeprefix(prefix): each.shape[1:] for each in self._session.get_outputs()}
 
     def __call__(self, **inputs: Floats) -> list[Floats]:
         named = {self._prefix + name: value for name, value in inputs.items()}
-        outputs: list[Floats] = self._session.run(self._wanted, named)
+        outputs: list[Floats] = self._bound(named) if self._bound else self._session.run(self._wanted, named)
         return outputs

@@ -52,7 +52,7 @@ class StreamingScorer:
         self._median = Median(member.median_lengths, member.median_ahead)
         self._lag = member.lookahead_steps * member.scores_per_step
         self.early_lead = self._lag + self._median.after
-        self._no_rows = np.zeros((0, 2 * self._classes + embed * self._step.output_sizes["embedding"]), np.float32)
+        self._no_rows = np.zeros((0, 2 * self._classes + embed * self._step.output_shapes["embedding"][-1]), np.float32)
 
     @cached_property
     def _block(self) -> Session:

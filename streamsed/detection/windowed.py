@@ -43,7 +43,7 @@ class WindowedScorer:
     def __init__(self, member: Member, open_graph: OpenGraph, embed: bool, hop_seconds: float, provider: str) -> None:
         self._member = member
         self._length = member.span_steps * member.scores_per_step
-        longest = self._length * member.score_seconds
+        longest = member.span_seconds
         if (
             not member.score_seconds / 2
             < hop_seconds
@@ -55,7 +55,7 @@ class WindowedScorer:
         self._batch = BATCH_BY_PROVIDER[provider]
         self._median = Median(member.median_lengths, member.median_ahead)
         self._run = open_graph("window", ["scores", "weak", *["embedding"] * embed])
-        self._width = len(member.classes) + (self._run.output_sizes["embedding"] if embed else 0)
+        self._width = len(member.classes) + (self._run.output_shapes["embedding"][-1] if embed else 0)
 
     def open(self) -> _Track:
         return _Track(np.zeros((self._member.front_end.channels, 0, self._member.front_end.bands), np.float32))
@@ -74,7 +74,7 @@ class WindowedScorer:
         ]
 
     def _cut_windows(self, track: _Track, new: Floats, final_length: int | None) -> list[_Window]:
-        per_score, per_step = self._member.frames_per_score, self._member.frames_per_step
+        per_score = self._member.frames_per_score
         features = np.concatenate([track.features, new], axis=1)
         known = track.features_start + features.shape[1] // per_score if final_length is None else final_length
         ends = list(range(track.window_end + self._hop, known + 1, self._hop))
@@ -84,12 +84,20 @@ class WindowedScorer:
         for end in ends:
             start = max(0, end - self._length)
             frames = features[:, (start - track.features_start) * per_score : (end - track.features_start) * per_score]
-            windows.append(_Window(start, end, lengthened(frames, -((start - end) * per_score // per_step) * per_step)))
+            windows.append(_Window(start, end, self._filled(frames, (end - start) * per_score)))
             track.window_end = end
         keep_from = max(0, track.window_end - self._length)
         track.features = features[:, (keep_from - track.features_start) * per_score :].copy()
         track.features_start = keep_from
         return windows
+
+    def _filled(self, features: Floats, frames: int) -> Floats:
+        """A short window, brought to a length that the network takes."""
+        member = self._member
+        if not member.whole_clips:
+            return lengthened(features, frames + -frames % member.frames_per_step)
+        missing = member.span_steps * member.frames_per_step - features.shape[1]
+        return np.pad(features, [(0, 0), (0, missing), (0, 0)], constant_values=np.log(member.front_end.floor))
 
     def _predict(self, windows: Sequence[_Window]) -> None:
         strong, weak, *embedding = self._run(features=np.stack([window.features for window in windows]))

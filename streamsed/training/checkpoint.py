@@ -17,19 +17,31 @@ CHECKPOINT_FORMAT = 1
 FILE_NAME = "checkpoint.pt"
 
 
+Weights = dict[str, torch.Tensor]
+
+
 @dataclass
 class Checkpoint:
+    """Networks go by name: the "student", and the "teacher" where there is one."""
+
     recipe: Recipe
     outputs: list[str]  # the classes, then whatever else the network was taught to name
-    weights: dict[str, torch.Tensor]
+    weights: dict[str, Weights]
+    steps: int
     step: int = 0
     seconds: float = 0.0
+    best_weights: dict[str, Weights] = field(default_factory=dict)
+    best_scores: dict[str, float] = field(default_factory=dict)
     optimisers: list[dict[str, Any]] = field(default_factory=list)
     log: list[dict[str, float]] = field(default_factory=list)
 
-    def network(self) -> Crnn:
+    @property
+    def best_network(self) -> str:
+        return max(self.best_scores, key=self.best_scores.__getitem__, default="student")
+
+    def network(self, weights: Weights) -> Crnn:
         network = Crnn(self.recipe.network, self.recipe.front_end, len(self.outputs))
-        network.load_state_dict(self.weights)
+        network.load_state_dict(weights)
         return network
 
     def save(self, path: Path) -> None:
@@ -47,4 +59,4 @@ def load_checkpoint(path: Path) -> Checkpoint:
         raise ModelError(f"{path} is damaged, or no checkpoint of streamsed: give the checkpoint.pt of a training run")
     if plain.pop("format") > CHECKPOINT_FORMAT:
         raise ModelError(f"{path} was written by a newer streamsed: upgrade to open it")
-    return Checkpoint(**plain | {"recipe": checked(Recipe, plain["recipe"], path)})
+    return Checkpoint(recipe=checked(Recipe, plain.pop("recipe"), path), **plain)

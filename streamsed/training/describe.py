@@ -27,7 +27,10 @@ def describe(recipe: Recipe) -> str:
     layers: dict[nn.Module, tuple[str, str]] = {network.stem: ("stem", "")} if network.stem else {}
     for number, (layer, block) in enumerate(zip(network.blocks, settings.blocks, strict=True), 1):
         layers[layer] = f"block {number}", _convolution(block)
-    layers[network.gru] = "GRU", f"{settings.gru_layers} x {settings.gru_units}, {'one' if settings.causal else 'two'}-way"
+    layers[network.gru] = (
+        "GRU",
+        f"{settings.gru_layers} x {settings.gru_units}, {'one' if settings.causal else 'two'}-way",
+    )
     rows = [["layer", "", "output", "parameters", "MMAC"]]
     counter, counted = FlopCounterMode(display=False), [0]
 

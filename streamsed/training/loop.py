@@ -1,11 +1,12 @@
 """The training loop. It checkpoints as it goes, and takes up where the last checkpoint left off."""
 
-import csv
+import copy
 import logging
+import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,18 +14,18 @@ import numpy as np
 import torch
 from rich.progress import track
 
-from streamsed.errors import SettingsError, StreamsedError
-from streamsed.training.checkpoint import Checkpoint, load_checkpoint
-from streamsed.training.mixture_course import MixtureCourse
+from streamsed.errors import StreamsedError
+from streamsed.training.checkpoint import FILE_NAME, Checkpoint
+from streamsed.training.course import Course
+from streamsed.training.curves import plot_curves, write_log
 from streamsed.training.networks.crnn import Crnn
 from streamsed.training.optimiser import make_optimisers, rate_at
 from streamsed.training.progress import CONSOLE
-from streamsed.training.recipe import Recipe
-from streamsed.training.validation import Validation
+from streamsed.training.team import Team
 
 CHECKPOINT_SECONDS = 120
 LOG_STEPS = 100
-LARGEST_GRADIENT = 1.0
+VALIDATION_STEPS = 1000  # for data without epochs
 log = logging.getLogger(__name__)
 
 
@@ -39,63 +40,89 @@ def _stop_requests() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-def resume(recipe: Recipe, path: Path) -> Checkpoint | None:
-    if not path.exists():
-        return None
-    state = load_checkpoint(path)
-    if changed := [key for key, value in recipe if value != getattr(state.recipe, key)]:
-        raise SettingsError(f"{path} was trained with another `{changed[0]}`: restore it, or choose a new --out")
-    log.info("Resuming from step %d", state.step)
-    return state
+class Trainer:
+    """Keeps `state`, and its files in `out`, up to date."""
 
+    def __init__(self, state: Checkpoint, course: Course, team: Team, out: Path) -> None:
+        self._state, self._course, self._team, self._out = state, course, team, out
+        self._settings = state.recipe.optimiser
+        self._networks = {name: state.network(weights).to(team.device) for name, weights in state.weights.items()}
+        for network in self._networks.values():
+            network.mixed_precision = self._settings.mixed_precision and team.has_bfloat16
+        self._optimisers = make_optimisers(self._networks["student"], self._settings)
+        for optimiser, saved in zip(self._optimisers, state.optimisers, strict=False):
+            optimiser.load_state_dict(saved)
 
-def _write_log(state: Checkpoint, path: Path) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        table = csv.DictWriter(file, ["step", "seconds", "loss", "psds1"])
-        table.writeheader()
-        table.writerows(state.log)
+    def run(self) -> None:
+        state, leads = self._state, self._team.leads
+        every = state.recipe.validate_every or self._course.steps_per_epoch or VALIDATION_STEPS
+        losses, saved_at = [], time.monotonic()
+        with _stop_requests() as stop:
+            for _ in track(
+                range(state.step, state.steps), "Training", state.steps, state.step, console=CONSOLE, disable=not leads
+            ):
+                losses.append(self.step())
+                validating = state.step % every == 0 or state.step == state.steps
+                if leads and (validating or state.step % LOG_STEPS == 0):
+                    self._note(losses, validating)
+                    losses = []
+                stopping = self._team.any(stop.is_set())
+                if leads and (
+                    stopping or state.step == state.steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS
+                ):
+                    self._save()
+                    saved_at = time.monotonic()
+                if stopping:
+                    self._team.any(True)  # torchrun ends every process once one has gone, so wait for the checkpoint
+                    raise StreamsedError(
+                        f"stopped at step {state.step} of {state.steps}: the same command goes on from there"
+                    )
 
+    @property
+    def _static(self) -> bool:
+        return self._state.step < int(self._settings.static_share * self._state.steps)
 
-def run_steps(state: Checkpoint, network: Crnn, course: MixtureCourse, validation: Validation, path: Path) -> None:
-    """Trains `network` to the recipe's last step, keeping `state` and its file at `path` up to date."""
-    recipe, steps = state.recipe, state.recipe.optimiser.steps
-    optimisers = make_optimisers(network, recipe.optimiser)
-    for optimiser, saved in zip(optimisers, state.optimisers, strict=False):
-        optimiser.load_state_dict(saved)
-    losses: list[float] = []
-    saved_at = time.monotonic()
-    with _stop_requests() as stop:
-        for step in track(range(state.step, steps), "Training", steps, state.step, console=CONSOLE):
-            began = time.monotonic()
-            # Seeded by the step, so that a resumed run draws what an unbroken one would.
-            random = np.random.default_rng([recipe.seed, step])
-            torch.manual_seed(int(random.integers(2**62)))
-            network.mix_evenly(step < recipe.optimiser.static_share * steps)
-            losses.append(take_step(network, course.loss(network, random), optimisers, rate_at(step, recipe.optimiser)))
-            state.step, state.seconds = step + 1, state.seconds + time.monotonic() - began
-            validating = state.step % recipe.validate_every == 0 or state.step == steps
-            if validating or state.step % LOG_STEPS == 0:
-                row = {"step": state.step, "seconds": round(state.seconds), "loss": round(float(np.mean(losses)), 5)}
-                state.log.append(row | ({"psds1": round(validation.psds1(network), 4)} if validating else {}))
-                log.info("%s", "  ".join(f"{key} {value}" for key, value in state.log[-1].items()))
-                _write_log(state, path.with_name("log.csv"))
-                losses.clear()
-            stopping = stop.is_set()
-            if stopping or state.step == steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-                state.weights, state.optimisers = network.state_dict(), [each.state_dict() for each in optimisers]
-                state.save(path)
-                saved_at = time.monotonic()
-            if stopping:
-                raise StreamsedError(f"stopped at step {state.step} of {steps}: the same command goes on from there")
+    def step(self) -> float:
+        state, student, began = self._state, self._networks["student"], time.monotonic()
+        # Seeded by the step, so that a resumed run draws what an unbroken one would.
+        random = np.random.default_rng([state.recipe.seed, state.step, self._team.rank])
+        torch.manual_seed(int(random.integers(2**62)))
+        for network in self._networks.values():
+            network.mix_evenly(self._static)
+        loss = self._course.loss(self._networks, state.step, state.steps, random)
+        student.zero_grad()
+        loss.backward()
+        self._team.average_gradients(student)
+        largest = self._settings.largest_gradient or math.inf
+        if not torch.nn.utils.clip_grad_norm_(student.parameters(), largest, foreach=True).isfinite():
+            raise StreamsedError("training diverged: lower optimiser.rate, and choose a new --out")
+        for optimiser in self._optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = rate_at(state.step, state.steps, self._settings)
+            optimiser.step()
+        state.step, state.seconds = state.step + 1, state.seconds + time.monotonic() - began
+        return loss.item()
 
+    def _note(self, losses: Sequence[float], validating: bool) -> None:
+        state = self._state
+        row = {"step": state.step, "seconds": round(state.seconds), "loss": round(float(np.mean(losses)), 5)}
+        if validating:
+            row |= {name: round(self._validate(name, network), 4) for name, network in self._networks.items()}
+        state.log.append(row)
+        log.info("%s", "  ".join(f"{key} {value}" for key, value in row.items()))
+        write_log(state.log, self._out / "log.csv")
+        if validating:
+            plot_curves(state.log, list(self._networks), state.recipe.name, self._out / "curves.png")
 
-def take_step(network: Crnn, loss: torch.Tensor, optimisers: list[torch.optim.Optimizer], rate: float) -> float:
-    network.zero_grad()
-    loss.backward()  # type: ignore[no-untyped-call]
-    if not torch.nn.utils.clip_grad_norm_(network.parameters(), LARGEST_GRADIENT, foreach=True).isfinite():
-        raise StreamsedError("training diverged: lower optimiser.rate, and choose a new --out")
-    for optimiser in optimisers:
-        for group in optimiser.param_groups:
-            group["lr"] = rate
-        optimiser.step()
-    return loss.item()
+    def _validate(self, name: str, network: Crnn) -> float:
+        score = self._course.validate(network.eval())
+        network.train()
+        # While the kernels are evenly mixed, the attention that an export would use has learnt nothing.
+        if not network.evenly_mixed and score >= self._state.best_scores.get(name, -math.inf):
+            self._state.best_scores[name], self._state.best_weights[name] = score, copy.deepcopy(network.state_dict())
+        return score
+
+    def _save(self) -> None:
+        self._state.weights = {name: network.state_dict() for name, network in self._networks.items()}
+        self._state.optimisers = [optimiser.state_dict() for optimiser in self._optimisers]
+        self._state.save(self._out / FILE_NAME)

@@ -1,6 +1,7 @@
 """Supervised training on scenes that are mixed on the fly."""
 
 from collections import deque
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from streamsed.detection.features import FrontEnd
+from streamsed.errors import DataError
 from streamsed.training.data.scenes import Scene, SceneMixer
+from streamsed.training.data.settings import MixtureSettings
 from streamsed.training.data.takes import load_bank
 from streamsed.training.networks.crnn import Crnn
 from streamsed.training.networks.timeline import Carry
 from streamsed.training.recipe import Recipe
+from streamsed.training.team import Team
+from streamsed.training.validation import SceneValidation
 
 SHORT_WINDOW_SHARE = 0.15  # a stream's first windows, and short files, are shorter than the rest
 SCENE_CHUNKS = (1, 1, 2, 2, 3, 4, 6, 6, 10, 24)  # a stream's scenes last this many batches
@@ -21,41 +26,60 @@ STREAM_BATCHES = 12  # take turns, since steps on the same scenes in a row teach
 COLD_START_SHARE = 0.6  # of scenes; the others follow on from the last, as when a microphone is moved
 
 
+def dev_scenes(bank: Path) -> tuple[Path, Path]:
+    """Their labels and their audio."""
+    labels = bank / "dev_scenes" / "labels.tsv"
+    if not labels.is_file():
+        raise DataError(f"{labels} is missing: --data must name a sound bank, as docs/training.md describes")
+    return labels, labels.with_name("audio")
+
+
 class MixtureCourse:
     """Windowed networks get separate clips. Causal ones get endless streams, with their state carried along."""
 
-    def __init__(self, recipe: Recipe, bank_folder: Path, cache: Path, device: torch.device) -> None:
-        self._recipe, self._data, self._device = recipe, recipe.data, device
+    steps_per_epoch: int | None = None
+
+    def __init__(self, recipe: Recipe, data: MixtureSettings, bank_folder: Path, cache: Path, team: Team) -> None:
+        self._recipe, self._data, self._team = recipe, data, team
+        self._batch_size = team.share_of(data.batch_size)
+        self._dev_scenes = dev_scenes(bank_folder)
         self._front_end = FrontEnd(recipe.front_end)
         bank = load_bank(bank_folder / "train", self._front_end, cache)
         self._mixer = SceneMixer(bank, recipe.classes, self._front_end, self._data.scenes)
         self.outputs = self._mixer.outputs
         classes = len(recipe.classes)
         self._weights = torch.tensor([1.0] * classes + [self._data.other_weight] * (len(self.outputs) - classes))
-        self._weights = self._weights.to(device) / classes
+        self._weights = self._weights.to(team.device) / classes
         causal = recipe.network.causal
         self._unit = recipe.network.cell_frames
         self._frames = recipe.clip_frames
         self._turns: deque[tuple[Carry, list[list[Scene]]]] = deque(
-            (Carry(causal), [[] for _ in range(self._data.batch_size)]) for _ in range(STREAM_BATCHES) if causal
+            (Carry(causal), [[] for _ in range(self._batch_size)]) for _ in range(STREAM_BATCHES) if causal
         )
 
-    def loss(self, network: Crnn, random: np.random.Generator) -> Tensor:
+    @cached_property
+    def _validation(self) -> SceneValidation:
+        return SceneValidation(*self._dev_scenes, self._recipe)
+
+    def validate(self, network: Crnn) -> float:
+        return self._validation.psds1(network)
+
+    def loss(self, networks: dict[str, Crnn], step: int, steps: int, random: np.random.Generator) -> Tensor:
         self._turns.rotate()
         carry, chunks_left = self._turns[0] if self._turns else (None, [])
         scenes = self._next_chunks(carry, chunks_left, random) if carry else self._clips(random)
         spectra = self._front_end.compress(np.stack([scene.spectra for scene in scenes]))
-        features = torch.from_numpy(spectra).to(self._device)[:, None].repeat(1, self._recipe.front_end.channels, 1, 1)
-        labels = torch.from_numpy(np.stack([scene.labels for scene in scenes])).to(self._device)
+        features = self._team.tensor(spectra)[:, None].repeat(1, self._recipe.front_end.channels, 1, 1)
+        labels = self._team.tensor(np.stack([scene.labels for scene in scenes]))
         labels = labels.unflatten(1, (-1, self._recipe.network.frames_per_score)).mean(2)
-        prediction = network(features, carry)
+        prediction = networks["student"](features, carry)
         if carry and prediction.early is not None:
             lag = carry.settings.lookahead_steps * self._recipe.network.scores_per_step
             delayed = carry.with_past("labels", labels[:, None], lag)[:, 0, :-lag]
             early = self._frame_loss(prediction.early, labels)
             return self._frame_loss(prediction.strong, delayed) + self._data.early_weight * early
         assert prediction.weak is not None
-        weak = functional.binary_cross_entropy(prediction.weak.float().clamp(0, 1), labels.amax(1), reduction="none")
+        weak = functional.binary_cross_entropy(prediction.weak, labels.amax(1), reduction="none")
         return self._frame_loss(prediction.strong, labels) + self._data.weak_weight * weak.mean(0) @ self._weights
 
     def _frame_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -66,11 +90,11 @@ class MixtureCourse:
     def _clips(self, random: np.random.Generator) -> list[Scene]:
         pieces = int(random.choice([2, 3, 5, 10])) if random.random() < SHORT_WINDOW_SHARE else 1
         frames = self._unit * max(1, self._frames // pieces // self._unit)
-        return [self._mixer.draw(frames, random) for _ in range(self._data.batch_size * pieces)]
+        return [self._mixer.draw(frames, random) for _ in range(self._batch_size * pieces)]
 
     def _next_chunks(self, carry: Carry, chunks_left: list[list[Scene]], random: np.random.Generator) -> list[Scene]:
         cold = [not chunks and random.random() < COLD_START_SHARE for chunks in chunks_left]
-        carry.restart(torch.tensor(cold, device=self._device))
+        carry.restart(torch.tensor(cold, device=self._team.device))
         for chunks in chunks_left:
             if not chunks:
                 count = int(random.choice(SCENE_CHUNKS))

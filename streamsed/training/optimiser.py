@@ -53,7 +53,8 @@ class Muon(torch.optim.Optimizer):
 def make_optimisers(network: nn.Module, settings: OptimiserSettings) -> list[torch.optim.Optimizer]:
     if settings.kind == "adam":
         return [torch.optim.AdamW(network.parameters(), weight_decay=settings.weight_decay)]
-    matrices, rest = [], []
+    matrices: list[Tensor] = []
+    rest: list[Tensor] = []
     for name, weights in network.named_parameters():
         wide = weights.dim() > 1 and min(_as_matrices(weights).shape[1:]) >= SMALLEST_MATRIX_SIDE
         (matrices if wide and "_head" not in name else rest).append(weights)
@@ -61,7 +62,13 @@ def make_optimisers(network: nn.Module, settings: OptimiserSettings) -> list[tor
     return [adam, Muon(matrices, settings.weight_decay)] if matrices else [adam]
 
 
-def rate_at(step: int, settings: OptimiserSettings) -> float:
-    rising = (step + 1) / (settings.warmup_steps + 1)
-    falling = (settings.steps - step) / max(1.0, settings.decay_share * settings.steps)
+def ramp(step: int, length: float) -> float:
+    """The mean teacher's rise from nearly 0 to 1 (Tarvainen and Valpola, 2017)."""
+    return math.exp(-5 * (1 - step / length) ** 2) if step < length else 1.0
+
+
+def rate_at(step: int, steps: int, settings: OptimiserSettings) -> float:
+    warmup = settings.warmup_steps
+    rising = ramp(step, settings.ramp_share * steps) if warmup is None else (step + 1) / (warmup + 1)
+    falling = (steps - step) / max(1.0, settings.decay_share * steps)
     return settings.rate * min(1.0, rising, falling)

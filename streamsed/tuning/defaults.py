@@ -75,7 +75,10 @@ def _best_decoders(reel: Reel, aims: Aims) -> dict[str, DecoderSettings]:
     labels = [label for label in reel.classes if reel.truth_of(label)[NAME]]
     grids = [_candidates(_timing(reel, label, aims), reel.early_lead > 0) for label in labels]
     trials: Doubles = np.array(
-        [[[_trial(reel, label, each, aims) for each in row] for row in grid] for label, grid in zip(labels, grids, strict=True)]
+        [
+            [[_trial(reel, label, each, aims) for each in row] for row in grid]
+            for label, grid in zip(labels, grids, strict=True)
+        ]
     )
     # Neighbouring thresholds are averaged, so that luck with a few events does not decide.
     smooth = uniform_filter(trials, (1, 3, 1, 1), mode="nearest").reshape(len(labels), -1, 3)
@@ -84,18 +87,17 @@ def _best_decoders(reel: Reel, aims: Aims) -> dict[str, DecoderSettings]:
         _, right, false = trials.reshape(smooth.shape)[range(len(labels)), best].sum(0)
         if right >= aims.precision * (right + false):
             break
-    return {label: [each for row in grid for each in row][at] for label, grid, at in zip(labels, grids, best, strict=True)}
+    return {
+        label: [each for row in grid for each in row][at] for label, grid, at in zip(labels, grids, best, strict=True)
+    }
 
 
 def tuned(model: Model, truth: Mapping[str, Sequence[Label]], audio: Path, aims: Aims) -> Model:
     """A class with no true event keeps the threshold that it had."""
-    plain = Engine(_with_medians(model, [1] * len(model.classes)), RunOptions(hop_seconds=_quick_hop(model)))
+    plain = Engine(
+        _with_medians(model, [1] * len(model.classes)), RunOptions(hop_seconds=model.card.members[0].span_seconds / 2)
+    )
     ahead = model.card.members[0].median_ahead
     model = _with_medians(model, _best_medians(record_reel(plain, truth, audio), aims.median_lengths, ahead))
     decoder = model.card.decoder | _best_decoders(record_reel(Engine(model), truth, audio), aims)
     return replace(model, card=replace(model.card, decoder=decoder))
-
-
-def _quick_hop(model: Model) -> float:
-    (member,) = model.card.members
-    return member.span_steps * member.scores_per_step * member.score_seconds / 2

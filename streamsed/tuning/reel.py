@@ -32,7 +32,7 @@ class Reel:
         return {NAME: [sound for sound in self.truth if sound.label == label]}
 
     def table(self, scores: Floats) -> dict[str, FrameScores]:
-        return {NAME: FrameScores(np.arange(len(scores) + 1) * self.frame_seconds, scores)}
+        return {NAME: FrameScores(Clock(self.frame_seconds).edges(0, len(scores)), scores)}
 
     def events(self, label: str, settings: DecoderSettings) -> dict[str, list[ReportedEvent]]:
         """One class's events, with the time at which enough sound had come in to report each end."""
@@ -58,7 +58,9 @@ def record_reel(engine: Engine, truth: Mapping[str, Sequence[Label]], audio: Pat
         stream = engine.open(rate)
         update = engine.step({stream: read_audio(audio / name, rate)}, ending=[stream])[stream]
         start = frames * engine.frame_seconds
-        sounds += [Label(start + each.onset, start + each.offset, each.label) for each in labels if each.label in classes]
+        sounds += [
+            Label(start + each.onset, start + each.offset, each.label) for each in labels if each.label in classes
+        ]
         scores += [update.scores, splice]
         early += [] if update.early_scores is None else [update.early_scores, splice]
         frames += len(update.scores) + len(splice)

@@ -2,33 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat
 
 from streamsed.arrays import Doubles, Floats, Indices
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
-from streamsed.training.data.takes import Bank, Take
-from streamsed.training.strict import Strict
+from streamsed.training.data.settings import SceneSettings
+from streamsed.training.data.takes import Bank, Take, pick
 
 CUTOFFS_HZ = (3400.0, 3800.0, 3800.0, 3950.0, 5200.0, 7000.0)
 STOP_BAND = 1e-8
 EDGE_FRAMES = 6  # a take fades in and out at its ends, which a loop must leave out
 LONGEST_TAKE_SECONDS = 5.0
-Choice = TypeVar("Choice")
-
-
-class SceneSettings(Strict):
-    events_per_minute: NonNegativeFloat = 14
-    others_per_minute: NonNegativeFloat = 7
-    snr_db: tuple[float, float] = (3, 32)
-    equaliser_db: NonNegativeFloat = 4  # deviation of the random curve that colours each sound
-    stretch: NonNegativeFloat = 0.25  # natural logarithm of the largest change of tempo
-    band_shift: NonNegativeFloat = 2  # largest change of pitch, in bands
-    sustained: tuple[str, ...] = ()  # kinds that can go on for minutes
-    weights: dict[str, float] = Field(default_factory=dict)  # how often a class is drawn; 1 by default
 
 
 @dataclass(frozen=True)
@@ -83,7 +69,7 @@ class SceneMixer:
             bed = self._noise(frames, random) * (self._band_hz ** -random.uniform(0, 2.5)).astype(np.float32)
         else:
             sources = self._backgrounds[random.choice(len(self._backgrounds), p=self._background_shares)]
-            take = _pick(_pick(sources, random), random)
+            take = pick(pick(sources, random), random)
             bed = self._shift(take.spectra[_looped(take, frames, random)], random)
         bed = bed * self._colour(random, 1.25)
         scaled: Floats = bed * np.float32((0.03 if random.random() < 0.1 else 1) / bed.sum(1).mean())
@@ -91,12 +77,12 @@ class SceneMixer:
 
     def _add_bout(self, scene: Scene, output: int, start: int, random: np.random.Generator) -> None:
         """One sound, or a few in a row from the same recording."""
-        takes = _pick(self._sources[output], random)
+        takes = pick(self._sources[output], random)
         colour = self._colour(random) * self._pass_band(random, 0.12)
         level = 10 ** (random.uniform(*self._settings.snr_db) / 10)
         sustained = self.outputs[output] in self._settings.sustained
         while start < len(scene.spectra):
-            take = _pick(takes, random)
+            take = pick(takes, random)
             order = self._frame_order(take, sustained, len(scene.spectra) - start, random)
             heard = order[max(0, -start) : len(scene.spectra) - start]
             where = slice(max(0, start), max(0, start) + len(heard))
@@ -155,11 +141,7 @@ class SceneMixer:
 
 
 def _shares(weights: Sequence[float]) -> Doubles:
-    return np.array(weights) / sum(weights)
-
-
-def _pick(choices: Sequence[Choice], random: np.random.Generator) -> Choice:
-    return choices[random.integers(len(choices))]
+    return np.array(weights, np.float64) / float(sum(weights))
 
 
 def _looped(take: Take, frames: int, random: np.random.Generator) -> Indices:

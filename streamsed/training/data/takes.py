@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import soxr
@@ -29,6 +30,7 @@ SPEED_SPREAD = 0.2  # natural logarithm
 REVERBERANT_SHARE = 0.55
 TAIL_SECONDS = 0.8
 CACHE_FORMAT = 1
+Choice = TypeVar("Choice")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ class Take:
 
 Sources = list[list[Take]]  # the takes of one kind of sound, by the recording that they came from
 Bank = dict[str, dict[str, Sources]]  # by group (events, other, backgrounds), then by kind
+
+
+def pick(choices: Sequence[Choice], random: np.random.Generator) -> Choice:
+    return choices[int(random.integers(len(choices)))]
 
 
 def _reverberate(samples: Floats, room: Floats, rate: int, random: np.random.Generator) -> Floats:
@@ -56,7 +62,7 @@ def _take(samples: Floats, rooms: Sequence[Floats], front_end: FrontEnd, random:
     spans = active_spans(samples, rate) * rate / speed + lead
     samples = soxr.resample(samples, round(rate * speed, -1), rate, quality="LQ")
     if rooms and random.random() < REVERBERANT_SHARE:
-        samples = _reverberate(samples, rooms[random.integers(len(rooms))], rate, random)
+        samples = _reverberate(samples, pick(rooms, random), rate, random)
     samples = np.pad(samples, (lead, max(hop, int(spans.max()) - lead - len(samples))))
     spectra = front_end.spectrogram(samples)[0]
     starts = np.arange(len(spectra))[:, None] * hop
@@ -82,7 +88,7 @@ def _make_bank(folder: Path, front_end: FrontEnd) -> Bank:
     for group, kind in track(list(_kinds(folder)), "Preparing takes", console=CONSOLE):
         clips = _files(kind)
         count = int(np.clip(TAKES_PER_KIND[group] // len(clips), FEWEST_TAKES_PER_CLIP, MOST_TAKES_PER_CLIP))
-        by_source = defaultdict(list)
+        by_source: dict[str, list[Take]] = defaultdict(list)
         for clip in clips:
             samples = read_audio(clip, rate)
             if not samples.any():

@@ -16,6 +16,7 @@ from streamsed.detection.session import Session
 from streamsed.detection.streaming import StreamingScorer
 from streamsed.errors import ModelError
 from streamsed.training.checkpoint import Checkpoint
+from streamsed.training.data.settings import DesedSettings
 from streamsed.training.export.graph import assemble
 from streamsed.training.export.graphs import MemberGraphs
 from streamsed.training.networks.crnn import Crnn, parameter_count
@@ -23,6 +24,7 @@ from streamsed.training.networks.dynamic import DynamicBranch
 
 PREFIX = "0/"
 TRAINING_WEIGHTS = "training/"
+PAPER_DECODER = DecoderSettings(release=1.0, min_seconds=0.0, gap_seconds=0.0)
 TOLERANCE = 1e-4
 CHECKED_CELLS = 5
 STREAMING_MEDIAN_AHEAD = 2
@@ -55,6 +57,7 @@ def _member(state: Checkpoint, network: Crnn) -> Member:
         median_lengths=(recipe.median_frames,) * len(recipe.classes),
         median_ahead=STREAMING_MEDIAN_AHEAD if causal else LONGEST_MEDIAN // 2,
         weak_mask=not causal,
+        whole_clips=isinstance(recipe.data, DesedSettings),
         hold_odds=HOLD_ODDS if causal else 1.0,
         lookahead_steps=causal.lookahead_steps if causal else 0,
         first_attention=_first_attention(network, recipe.front_end) if causal else (),
@@ -74,7 +77,7 @@ def _trial_features(member: Member, frames: int) -> Floats:
     drift = (
         random.normal(0, 0.4, shape[:3]).cumsum(2)[..., None] % 6 + random.normal(0, 0.1, shape).cumsum(2).cumsum(3) / 8
     )
-    return (drift + random.normal(-6, 0.7, shape)).astype(np.float32)
+    return np.asarray(drift + random.normal(-6, 0.7, shape), np.float32)
 
 
 def _window_gap(model: Model, network: Crnn) -> float:
@@ -104,20 +107,23 @@ def _stream_gap(model: Model, network: Crnn) -> float:
 
 
 @torch.no_grad()
-def export(state: Checkpoint, path: Path) -> Model:
-    """The model that would stand at `path`, with untuned thresholds. The caller saves it."""
-    recipe, network = state.recipe, state.network().eval()
-    written = MemberGraphs(network, recipe.front_end, len(recipe.classes), PREFIX)
+def export(state: Checkpoint, name: str, path: Path, winograd: bool = True) -> Model:
+    """The best weights of the network `name` as an untuned model, which the caller saves at `path`."""
+    weights = state.best_weights.get(name, state.weights[name])
+    recipe, network = state.recipe, state.network(weights).eval()
+    member = _member(state, network)
+    frames = recipe.clip_frames if member.whole_clips else None
+    written = MemberGraphs(network, recipe.front_end, len(recipe.classes), PREFIX, frames, winograd)
     proto = assemble(written.graphs, written.weights, recipe.name)
-    for name, weights in state.weights.items():
+    for key, tensor in weights.items():
         # Half precision is ample for a point to start training from. Variances can leave its range.
-        stored = weights.half() if weights.dim() > 1 else weights
-        proto.graph.initializer.append(numpy_helper.from_array(stored.cpu().numpy(), PREFIX + TRAINING_WEIGHTS + name))
-    decoder = dict.fromkeys(recipe.classes, DecoderSettings())
+        stored = tensor.half() if tensor.dim() > 1 else tensor
+        proto.graph.initializer.append(numpy_helper.from_array(stored.cpu().numpy(), PREFIX + TRAINING_WEIGHTS + key))
+    decoder = dict.fromkeys(recipe.classes, DecoderSettings() if recipe.tuning else PAPER_DECODER)
     card = Card(
         recipe.name,
         recipe.classes,
-        (_member(state, network),),
+        (member,),
         decoder,
         recipe.description,
         recipe.licence,

@@ -32,8 +32,8 @@ class Map:
 class Graph:
     """One of the graphs in a model file. Every name in it starts with `prefix`, but for weights, which are shared."""
 
-    def __init__(self, prefix: str, weights: dict[str, onnx.TensorProto]) -> None:
-        self.prefix = prefix
+    def __init__(self, prefix: str, weights: dict[str, onnx.TensorProto], winograd: bool = False) -> None:
+        self.prefix, self.winograd = prefix, winograd
         self.nodes: list[onnx.NodeProto] = []
         self.inputs: list[onnx.ValueInfoProto] = []
         self.outputs: list[onnx.ValueInfoProto] = []
@@ -46,7 +46,8 @@ class Graph:
 
     def constant(self, values: ArrayLike) -> str:
         array = np.asarray(values)
-        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
+        if array.dtype == np.float64:
+            array = array.astype(np.float32)
         name = "w" + hashlib.sha256(repr((array.shape, array.dtype)).encode() + array.tobytes()).hexdigest()[:12]
         self._weights.setdefault(name, numpy_helper.from_array(array, name))
         return name
@@ -79,6 +80,12 @@ class Graph:
 
     def add(self, values: Sequence[str]) -> str:
         return self("Sum", *values) if len(values) > 1 else values[0]
+
+    def split(self, x: Map, channels: Sequence[int]) -> list[Map]:
+        if len(channels) == 1:
+            return [x]
+        self.node("Split", [x.name, channels], names := [self.fresh_name() for _ in channels], axis=3)
+        return [replace(x, name=name, channels=count) for name, count in zip(names, channels, strict=True)]
 
     def count(self, x: Map, stop_short: int = 0, step: int = 1) -> Operand:
         """0, step, 2 step, ... up to `stop_short` before the number of frames."""

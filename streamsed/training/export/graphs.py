@@ -1,6 +1,6 @@
 """The graphs of a member: one for a windowed network, three for a streaming one. docs/model-file.md lists them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -11,29 +11,35 @@ from torch import nn
 
 from streamsed.arrays import Floats
 from streamsed.detection.features import FrontEndSettings
-from streamsed.training.export import layers
+from streamsed.training.export import dynamic, layers
 from streamsed.training.export.graph import Graph, Map
 from streamsed.training.export.timeline import CarryNodes, ClipNodes, TimelineNodes
 from streamsed.training.networks.crnn import ATTENTION_FLOOR, Block, Crnn
 from streamsed.training.networks.dynamic import DynamicBranch
 from streamsed.training.networks.settings import BASIS_KERNELS
 
-# Writes a dynamic branch, given how many frames of its output make a step, its input and its folded kernels.
-BranchNodes = Callable[[int, DynamicBranch, Map, Floats], Map]
+Branches = Sequence[DynamicBranch]
+# As layers.DynamicNodes, given first how many frames of the block's output make a step.
+BranchNodes = Callable[[int, Branches, Map, Sequence[Floats]], list[Map]]
 
 
 class MemberGraphs:
-    """`classes` are the network's first outputs: the rest served its training alone."""
+    """`classes` are the network's first outputs: the rest served its training alone.
 
-    def __init__(self, network: Crnn, front_end: FrontEndSettings, classes: int, prefix: str) -> None:
+    A windowed network takes any number of frames, unless `frames` fixes it.
+    """
+
+    def __init__(
+        self, network: Crnn, front_end: FrontEndSettings, classes: int, prefix: str, frames: int | None, winograd: bool
+    ) -> None:
         self._network, self._settings, self._front_end, self._classes = network, network.settings, front_end, classes
         self._prefix = prefix
-        self._taps: dict[DynamicBranch, tuple[Map, int]] = {}
+        self._taps: list[tuple[Branches, Map, int]] = []  # the dynamic blocks, whose inputs the next refresh pools
         self.weights: dict[str, onnx.TensorProto] = {}
-        if not self._settings.causal:
-            self.graphs = [self._window()]
-        else:
+        if self._settings.causal:
             self.graphs = [self._step(), self._refresh(), self._block()]
+        else:
+            self.graphs = [self._window(Graph(f"{prefix}window/", self.weights, winograd), frames)]
 
     def _graph(self, name: str) -> Graph:
         return Graph(f"{self._prefix}{name}/", self.weights)
@@ -52,7 +58,7 @@ class MemberGraphs:
             else layers.minmax_plane(graph, x)
         )
         if network.stem:
-            x = layers.dense(graph, network.stem.layer, layers.seen_by(network.stem, x, timeline))
+            (x,) = layers.convolutions([(network.stem, None)], x, timeline)
         per_step = self._settings.frames_per_step
         for block, settings in zip(cast("Iterable[Block]", network.blocks), self._settings.blocks, strict=True):
             per_step //= settings.stride[0]
@@ -69,15 +75,14 @@ class MemberGraphs:
     def _give_embedding(graph: Graph, x: Map) -> None:
         graph.output("embedding", graph("Squeeze", x.name, [2]), x.frames or "steps", x.channels)
 
-    def _window(self) -> Graph:
-        graph, network = self._graph("window"), self._network
-        clip = ClipNodes(graph)
+    def _window(self, graph: Graph, frames: int | None) -> Graph:
+        network, clip = self._network, ClipNodes(graph)
 
-        def branch_nodes(_: int, branch: DynamicBranch, x: Map, kernels: Floats) -> Map:
-            attention = layers.kernel_attention(branch.attention, x, clip, 0)
-            return layers.mix_then_convolve(branch, x, kernels, attention, clip, 0)
+        def branch_nodes(_: int, branches: Branches, x: Map, kernels: Sequence[Floats]) -> list[Map]:
+            each = zip(branches, kernels, dynamic.kernel_attention(branches, x, clip, 0), strict=True)
+            return [dynamic.mix_then_convolve(branch, x, own, shares, clip, 0) for branch, own, shares in each]
 
-        embedding = self._trunk(None, clip, branch_nodes)
+        embedding = self._trunk(frames, clip, branch_nodes)
         strong = self._scores(graph, network.strong_head, embedding)
         logits = graph("Reshape", layers.dense(graph, network.attention_head, embedding).name, [0, -1, network.classes])
         attention = graph("Max", graph.cut(graph("Softmax", logits, axis=2), 2, 0, self._classes), ATTENTION_FLOOR)
@@ -109,35 +114,34 @@ class MemberGraphs:
         graph = self._graph("step")
         state, used = self._carry(graph, "state"), 0
 
-        def branch_nodes(per_step: int, branch: DynamicBranch, x: Map, kernels: Floats) -> Map:
+        def branch_nodes(per_step: int, branches: Branches, x: Map, kernels: Sequence[Floats]) -> list[Map]:
             nonlocal used
-            self._taps[branch] = x, per_step
-            bands = -(-x.bands // branch.stride[1])
-            own = graph.cut(graph.prefix + "attention", 2, used, used := used + bands)
-            return layers.convolve_then_mix(branch, x, kernels, Map(own, 1, bands, BASIS_KERNELS), state)
+            self._taps.append((branches, x, per_step))
+            bands, parts = -(-x.bands // branches[0].stride[1]), []
+            for branch, own in zip(branches, kernels, strict=True):
+                shares = graph.cut(graph.prefix + "attention", 2, used, used := used + bands)
+                parts.append(dynamic.convolve_then_mix(branch, x, own, Map(shares, 1, bands, BASIS_KERNELS), state))
+            return parts
 
         self._causal(self._settings.frames_per_step, state, branch_nodes)
         graph.input("attention", 1, used, BASIS_KERNELS)
-        sizes = self._tap_sizes()
-        graph.output("taps", graph.join([graph("Flatten", x.name) for x in sizes], axis=1), sum(sizes.values()))
+        graph.output(
+            "taps", graph.join([graph("Flatten", x.name) for _, x, _ in self._taps], 1), sum(self._tap_sizes())
+        )
         return graph
 
-    def _tap_sizes(self) -> dict[Map, int]:
-        """The inputs of the dynamic blocks in one step, which the next refresh pools."""
-        return {x: (x.frames or 0) * x.bands * x.channels for x, _ in self._taps.values()}
+    def _tap_sizes(self) -> list[int]:
+        return [(x.frames or 0) * x.bands * x.channels for _, x, _ in self._taps]
 
     def _refresh(self) -> Graph:
         graph = self._graph("refresh")
         sums, sizes = self._carry(graph, "sums"), self._tap_sizes()
         steps = sums.settings.cell_steps
-        taps, used, cell = graph.input("taps", steps, sum(sizes.values())), 0, {}
-        for x, size in sizes.items():
+        taps, used, attention = graph.input("taps", steps, sum(sizes)), 0, []
+        for (branches, x, per_step), size in zip(self._taps, sizes, strict=True):
             own = graph("Reshape", graph.cut(taps, 2, used, used := used + size), [0, -1, x.bands, x.channels])
-            cell[x] = replace(x, name=own, frames=(x.frames or 0) * steps)
-        attention = [
-            layers.kernel_attention(branch.attention, cell[x], sums, per_step * steps)
-            for branch, (x, per_step) in self._taps.items()
-        ]
+            cell = replace(x, name=own, frames=(x.frames or 0) * steps)
+            attention += dynamic.kernel_attention(branches, cell, sums, per_step * steps)
         self._give_next_attention(sums, attention)
         return graph
 
@@ -145,11 +149,11 @@ class MemberGraphs:
         graph = self._graph("block")
         state, sums, attention = self._carry(graph, "state"), self._carry(graph, "sums"), []
 
-        def branch_nodes(per_step: int, branch: DynamicBranch, x: Map, kernels: Floats) -> Map:
-            cell_frames = per_step * sums.settings.cell_steps
-            attention.append(layers.kernel_attention(branch.attention, x, sums, cell_frames))
-            in_use = attention[-1].named(graph.cut(attention[-1].name, 1, 0, -1))
-            return layers.mix_then_convolve(branch, x, kernels, in_use, state, cell_frames)
+        def branch_nodes(per_step: int, branches: Branches, x: Map, kernels: Sequence[Floats]) -> list[Map]:
+            frames = per_step * sums.settings.cell_steps
+            attention.extend(found := dynamic.kernel_attention(branches, x, sums, frames))
+            each = zip(branches, kernels, (one.named(graph.cut(one.name, 1, 0, -1)) for one in found), strict=True)
+            return [dynamic.mix_then_convolve(branch, x, own, shares, state, frames) for branch, own, shares in each]
 
         self._causal(None, state, branch_nodes)
         self._give_next_attention(sums, attention)

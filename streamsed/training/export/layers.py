@@ -11,37 +11,55 @@ from torch import nn
 from streamsed.arrays import Floats
 from streamsed.training.export.graph import Graph, Map
 from streamsed.training.export.timeline import CarryNodes, TimelineNodes
+from streamsed.training.export.winograd import convolve_in_tiles, tile_for
 from streamsed.training.networks import scaling
 from streamsed.training.networks.convolution import Convolution
 from streamsed.training.networks.crnn import Block
-from streamsed.training.networks.dynamic import DynamicBranch, Encoder, KernelAttention
+from streamsed.training.networks.dynamic import DynamicBranch
 
 Affine = tuple[Floats, Floats]  # a scale and a shift for each channel
-DynamicNodes = Callable[[DynamicBranch, Map, Floats], Map]  # a branch, its input and its folded kernels
+# Writes a block's dynamic branches, given their input and their folded kernels.
+DynamicNodes = Callable[[Sequence[DynamicBranch], Map, Sequence[Floats]], list[Map]]
 
 
 def array(weights: torch.Tensor) -> Floats:
     return weights.detach().cpu().numpy()
 
 
-def _affine(norm: nn.BatchNorm2d) -> Affine:
+def norm_affine(norm: nn.BatchNorm2d) -> Affine:
     assert norm.running_mean is not None
     assert norm.running_var is not None
     scale = norm.weight / (norm.running_var + norm.eps).sqrt()
     return array(scale), array(norm.bias - scale * norm.running_mean)
 
 
-def dense(graph: Graph, layer: nn.Conv2d | nn.Linear, x: Map, affine: Affine | None = None, relu: bool = False) -> Map:
-    """`x` holds what the layer sees at each place: patches, or plain channels for a 1x1 kernel."""
+def _folded(layer: nn.Conv2d | nn.Linear, affine: Affine | None) -> tuple[Floats, Floats]:
+    """The weights as an (inputs, outputs) matrix, and the bias."""
     weights = array(layer.weight.movedim(1, -1).flatten(1).T)
     bias = np.zeros(weights.shape[1], np.float32) if layer.bias is None else array(layer.bias)
-    if affine:
-        weights, bias = weights * affine[0], bias * affine[0] + affine[1]
-    return graph.linear(x, weights, bias, relu)
+    return (weights * affine[0], bias * affine[0] + affine[1]) if affine else (weights, bias)
 
 
-def seen_by(layer: Convolution, x: Map, timeline: TimelineNodes) -> Map:
-    return timeline.graph.patches(timeline.pad(layer, x, 1, layer.stride[0]), (3, 3), layer.stride)
+def dense(graph: Graph, layer: nn.Conv2d | nn.Linear, x: Map, affine: Affine | None = None, relu: bool = False) -> Map:
+    """`x` holds what the layer sees at each place: patches, or plain channels for a 1x1 kernel."""
+    return graph.linear(x, *_folded(layer, affine), relu)
+
+
+def convolutions(
+    layers: Sequence[tuple[Convolution, Affine | None]], x: Map, timeline: TimelineNodes, relu: bool = False
+) -> list[Map]:
+    """Layers that see the same input, as one wide convolution."""
+    graph, first = timeline.graph, layers[0][0]
+    folded = [_folded(each.layer, affine) for each, affine in layers]
+    weights, bias = (np.concatenate(parts, axis=-1) for parts in zip(*folded, strict=True))
+    padded = timeline.pad(first, x, 1, first.stride[0])
+    if graph.winograd and first.stride == (1, 1) and (tile := tile_for(padded)):
+        y = convolve_in_tiles(graph, padded, weights.reshape(3, 3, x.channels, -1), tile)
+        biased = graph("Add", y.name, bias)
+        y = y.named(graph("Relu", biased) if relu else biased)
+    else:
+        y = graph.linear(graph.patches(padded, (3, 3), first.stride), weights, bias, relu)
+    return graph.split(y, [each.layer.out_channels for each, _ in layers])
 
 
 def contrast_planes(x: Map, timeline: TimelineNodes) -> Map:
@@ -58,87 +76,27 @@ def contrast_planes(x: Map, timeline: TimelineNodes) -> Map:
 
 
 def minmax_plane(graph: Graph, x: Map) -> Map:
+    x = x.named(graph("Max", x.name, graph("Sub", graph("ReduceMax", x.name, [1, 2, 3]), scaling.MINMAX_DEPTH)))
     lowest, highest = graph("ReduceMin", x.name, [1]), graph("ReduceMax", x.name, [1])
     spread = graph("Add", graph("Sub", highest, lowest), scaling.MINMAX_EPSILON)
     return x.named(graph("Div", graph("Sub", x.name, lowest), spread))
 
 
-def kernel_attention(layer: KernelAttention, x: Map, timeline: TimelineNodes, cell_frames: int) -> Map:
-    """(batch, cells, bands, kernels). A cell has `cell_frames` frames of the block's output."""
-    graph, pooling = timeline.graph, layer.pooling
-    stride = pooling.stride
-    patches: dict[str, Map] = {}
-
-    def encoded(encoder: nn.Module, seen: Map) -> Map:
-        assert isinstance(encoder, Encoder)
-        if seen.name not in patches:
-            patches[seen.name] = seen_by(encoder.convolution, seen, timeline)
-        hidden = dense(graph, encoder.convolution.layer, patches[seen.name], _affine(encoder.norm), relu=True)
-        return dense(graph, encoder.expand, hidden)
-
-    on_grid = x if stride == (1, 1) else graph.patches(x, (1, 1), stride)
-    values = on_grid = on_grid.named(graph("Reshape", on_grid.name, [0, 0, 0, x.channels]))
-    if pooling.saliency:
-        values = on_grid.named(graph("Sigmoid", encoded(pooling.saliency, x).name))
-    terms = [timeline.pool((pooling, "mean"), on_grid, None, cell_frames)] if pooling.with_mean else []
-    for term, encoder in pooling.attention.items():
-        seen = x if term == "time" else x.named(graph("Abs", graph("Sub", x.name, timeline.previous(pooling, x))))
-        terms.append(timeline.pool((pooling, term), values, encoded(encoder, seen), cell_frames))
-    pooled = terms[0].named(graph.add([term.name for term in terms]))
-    hidden = dense(graph, layer.squeeze, graph.patches(pooled, (1, 3)), _affine(layer.norm), relu=True)
-    cooling = np.full(layer.choose.out_channels, 1 / layer.temperature, np.float32)
-    logits = dense(graph, layer.choose, hidden, (cooling, 0 * cooling))
-    return logits.named(graph("Softmax", logits.name, axis=3))
-
-
-def _share(graph: Graph, attention: Map, chosen: Sequence[int]) -> str:
-    return attention.name if len(chosen) == attention.channels else graph("Gather", attention.name, chosen, axis=3)
-
-
-def mix_then_convolve(
-    branch: DynamicBranch, x: Map, kernels: Floats, attention: Map, timeline: TimelineNodes, cell_frames: int
-) -> Map:
-    """For long stretches: one kernel for each cell and band, used on all of that cell's frames."""
-    graph, outputs = timeline.graph, kernels.shape[-1]
-    cells = (-1, cell_frames) if isinstance(timeline, CarryNodes) else (1, -1)
-    parts = []
-    for dilation, chosen in branch.kernels_by_dilation.items():
-        padded = timeline.pad((branch, dilation), x, dilation[0], branch.stride[0])
-        patches = graph.patches(padded, (3, 3), branch.stride, dilation, cells)
-        mixed = graph("MatMul", _share(graph, attention, chosen), kernels[chosen].reshape(len(chosen), -1))
-        rows = graph("Reshape", patches.name, [0, 0, 0, 0, patches.channels])
-        parts.append(graph("MatMul", rows, graph("Reshape", mixed, [0, 0, 0, patches.channels, outputs])))
-    in_time_order = graph("Transpose", graph.add(parts), perm=[0, 1, 3, 2, 4])
-    return replace(patches, name=graph("Reshape", in_time_order, [0, -1, patches.bands, outputs]), channels=outputs)
-
-
-def convolve_then_mix(branch: DynamicBranch, x: Map, kernels: Floats, attention: Map, timeline: CarryNodes) -> Map:
-    """For a single step, where making the mixed kernels would cost more than using them."""
-    graph, outputs = timeline.graph, kernels.shape[-1]
-    parts = []
-    for dilation, chosen in branch.kernels_by_dilation.items():
-        padded = timeline.pad((branch, dilation), x, dilation[0], branch.stride[0])
-        patches = graph.patches(padded, (3, 3), branch.stride, dilation)
-        every = graph.linear(patches, np.moveaxis(kernels[chosen], 0, 3).reshape(patches.channels, -1))
-        by_kernel = graph("Reshape", every.name, [0, 0, 0, len(chosen), outputs])
-        parts.append(graph("MatMul", graph("Unsqueeze", _share(graph, attention, chosen), [3]), by_kernel))
-    return replace(patches, name=graph("Squeeze", graph.add(parts), [3]), channels=outputs)
-
-
 def block_nodes(block: Block, x: Map, timeline: TimelineNodes, dynamic: DynamicNodes) -> Map:
     graph = timeline.graph
-    scale, shift = _affine(block.norm)
+    scale, shift = norm_affine(block.norm)
     fused_relu = not block.gate and not block.branches
-    parts, done = [], 0
+    parts, static = [], block.static.layer.out_channels if block.static else 0
     if block.static:
-        done = block.static.layer.out_channels
-        affine = scale[:done], shift[:done]
-        parts.append(dense(graph, block.static.layer, seen_by(block.static, x, timeline), affine, fused_relu))
-    for branch in cast("Iterable[DynamicBranch]", block.branches):
-        own = slice(done, done := done + branch.kernels.shape[-1])
-        part = dynamic(branch, x, array(branch.kernels) * scale[own])
-        parts.append(part.named(graph("Add", part.name, shift[own])))
-    y = replace(parts[0], name=graph.join([part.name for part in parts], axis=3), channels=done)
+        parts += convolutions([(block.static, (scale[:static], shift[:static]))], x, timeline, fused_relu)
+    if branches := list(cast("Iterable[DynamicBranch]", block.branches)):
+        scales, shifts = np.split(scale[static:], len(branches)), np.split(shift[static:], len(branches))
+        kernels = [array(branch.kernels) * own for branch, own in zip(branches, scales, strict=True)]
+        parts += [
+            part.named(graph("Add", part.name, own))
+            for part, own in zip(dynamic(branches, x, kernels), shifts, strict=True)
+        ]
+    y = replace(parts[0], name=graph.join([part.name for part in parts], axis=3), channels=len(scale))
     if block.gate:
         y = y.named(graph("Mul", y.name, graph("Sigmoid", dense(graph, block.gate, y).name)))
     elif not fused_relu:
@@ -149,7 +107,11 @@ def block_nodes(block: Block, x: Map, timeline: TimelineNodes, dynamic: DynamicN
 def _average_pool(graph: Graph, x: Map, frames: int, bands: int) -> Map:
     kept = x.bands // bands
     whole = graph.cut(x.name, 2, 0, kept * bands) if x.bands % bands else x.name
-    pooled = graph("ReduceMean", graph("Reshape", whole, [0, -1, frames, kept, bands, x.channels]), [2, 4], keepdims=0)
+    grid = graph("Reshape", whole, [0, -1, frames, kept, bands, x.channels])
+    corners = [
+        graph("Gather", graph("Gather", grid, band, axis=4), frame, axis=2) for frame, band in np.ndindex(frames, bands)
+    ]
+    pooled = graph("Mul", graph.add(corners), 1 / len(corners))
     return Map(pooled, None if x.frames is None else x.frames // frames, kept, x.channels)
 
 

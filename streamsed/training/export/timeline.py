@@ -10,6 +10,8 @@ from streamsed.training.export.graph import Graph, Map
 from streamsed.training.networks.settings import CausalSettings
 from streamsed.training.networks.timeline import LOGIT_LIMIT, TINY
 
+LARGEST_LOGIT = 70.0
+
 
 def _longer(x: Map, name: str, frames: int) -> Map:
     return replace(x, name=name, frames=None if x.frames is None else x.frames + frames)
@@ -28,13 +30,22 @@ class ClipNodes:
     def pool(self, key: Hashable, x: Map, logits: Map | None, cell_frames: int) -> Map:
         graph = self.graph
         if logits is None:
-            return replace(x, name=graph("ReduceMean", x.name, [1]), frames=1)
-        weights = graph("Exp", graph("Sub", logits.name, graph("ReduceMax", logits.name, [1])))
-        total = graph("ReduceSum", graph("Mul", x.name, weights), [1])
-        return replace(x, name=graph("Div", total, graph("ReduceSum", weights, [1])), frames=1)
+            return replace(x, name=self._mean(x), frames=1)
+        # Centred on the mean, as the maximum is slow to find. The bound only keeps the exponential finite.
+        weights = x.named(graph("Exp", graph("Min", graph("Sub", logits.name, self._mean(logits)), LARGEST_LOGIT)))
+        weighted = x.named(graph("Mul", x.name, weights.name))
+        return replace(x, name=graph("Div", self._mean(weighted), self._mean(weights)), frames=1)
 
     def background(self, key: Hashable, x: Map) -> str:
-        return self.graph("ReduceMean", x.name, [1])
+        return self._mean(x)
+
+    def _mean(self, x: Map) -> str:
+        """As a matrix product, which is several times quicker than ReduceMean over an outer axis."""
+        graph = self.graph
+        ones = graph("Cast", graph("GreaterOrEqual", graph.count(x), 0), to=onnx.TensorProto.FLOAT)
+        shares = graph("Reshape", graph("Div", ones, graph("ReduceSum", ones)), [1, -1])
+        mean = graph("MatMul", shares, graph("Reshape", x.name, [0, 0, x.bands * x.channels]))
+        return graph("Reshape", mean, [0, 1, x.bands, x.channels])
 
 
 class CarryNodes:

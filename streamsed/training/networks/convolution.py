@@ -24,7 +24,7 @@ def _patch_view(x: Tensor, stride: tuple[int, int], dilation: tuple[int, int], c
     """(B, T, F, C) as (B, cells, F', T' per cell, 3, 3, C), without a copy."""
     for axis in (0, 1):
         x = x.unfold(axis + 1, 2 * dilation[axis] + 1, stride[axis])[..., :: dilation[axis]]
-    return x.unflatten(1, (cells, -1)).permute(0, 1, 3, 2, 5, 6, 4)
+    return torch.unflatten(x, 1, (cells, -1)).permute(0, 1, 3, 2, 5, 6, 4)
 
 
 class _Patches(torch.autograd.Function):
@@ -53,6 +53,6 @@ def convolve_mixed(
     `x` is already padded in time.
     """
     padded = functional.pad(x.permute(0, 2, 3, 1), (0, 0, dilation[1], dilation[1]))
-    patches: Tensor = _Patches.apply(padded, stride, dilation, attention.shape[1])  # type: ignore[no-untyped-call]
-    mixed = (attention @ kernels.flatten(1)).unflatten(3, (-1, kernels.shape[-1]))
+    patches: Tensor = _Patches.apply(padded, stride, dilation, attention.shape[1])
+    mixed = torch.unflatten(attention @ kernels.flatten(1), 3, (-1, kernels.shape[-1]))
     return (patches.flatten(4) @ mixed).transpose(2, 3).flatten(1, 2).contiguous().permute(0, 3, 1, 2)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from streamsed.detection.features import FrontEndSettings
+from streamsed.errors import SettingsError
 from streamsed.training.networks.convolution import Convolution
 from streamsed.training.networks.dynamic import DynamicBranch
 from streamsed.training.networks.scaling import contrast_planes, minmax_plane
@@ -52,6 +53,8 @@ class Crnn(nn.Module):
         super().__init__()
         self.settings = settings
         self.classes = classes
+        self.mixed_precision = False  # whether the blocks train in bfloat16
+        self.evenly_mixed = False
         channels, bands = front_end.channels * (2 if settings.scaling == "contrast" else 1), front_end.bands
         self.stem = Convolution(channels, settings.stem_channels) if settings.stem_channels else None
         channels = settings.stem_channels or channels
@@ -59,6 +62,8 @@ class Crnn(nn.Module):
         for block in settings.blocks:
             self.blocks.append(Block(channels, block, settings))
             channels, bands = block.channels, -(-bands // block.stride[1]) // block.pool[1]
+        if not bands:
+            raise SettingsError(f"the blocks pool all {front_end.bands} bands away: pool less, or use more mels")
         units, causal, scores = settings.gru_units, settings.causal, settings.scores_per_step * classes
         self.gru = nn.GRU(channels * bands, units, settings.gru_layers, batch_first=True, bidirectional=not causal)
         self.dropout = nn.Dropout(settings.head_dropout)
@@ -71,6 +76,7 @@ class Crnn(nn.Module):
             self.attention_head = nn.Linear(2 * units, scores)
 
     def mix_evenly(self, evenly: bool) -> None:
+        self.evenly_mixed = evenly
         for layer in self.modules():
             if isinstance(layer, DynamicBranch):
                 layer.evenly_mixed = evenly
@@ -85,13 +91,13 @@ class Crnn(nn.Module):
         return self._causal_heads(self._convolve(features, carry), carry)
 
     def _convolve(self, features: Tensor, timeline: Timeline) -> Tensor:
-        with torch.autocast(features.device.type, enabled=False):
-            x = contrast_planes(features, timeline) if self.settings.scaling == "contrast" else minmax_plane(features)
+        x = contrast_planes(features, timeline) if self.settings.scaling == "contrast" else minmax_plane(features)
         x = x.contiguous(memory_format=torch.channels_last)
-        for layer in (self.stem, *self.blocks):
-            if layer:
-                x = layer(x, timeline)
-        return x.permute(0, 2, 3, 1).flatten(2)
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=self.mixed_precision and self.training):
+            for layer in (self.stem, *self.blocks):
+                if layer:
+                    x = layer(x, timeline)
+        return x.permute(0, 2, 3, 1).flatten(2).float()
 
     def _frames(self, head: nn.Linear, x: Tensor) -> Tensor:
         logits: Tensor = head(x)
@@ -101,7 +107,9 @@ class Crnn(nn.Module):
         embedding = self.dropout(self.gru(sequence)[0])
         strong = self._frames(self.strong_head, embedding)
         attention = self._frames(self.attention_head, embedding).softmax(2).clamp(min=ATTENTION_FLOOR)
-        return Prediction(strong, embedding, weak=(strong.sigmoid() * attention).sum(1) / attention.sum(1))
+        return Prediction(
+            strong, embedding, weak=((strong.sigmoid() * attention).sum(1) / attention.sum(1)).clamp(max=1)
+        )
 
     def _causal_heads(self, sequence: Tensor, carry: Carry) -> Prediction:
         hidden = carry.memory.get(self.gru)

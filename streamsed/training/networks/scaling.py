@@ -9,6 +9,7 @@ DEPTH = 1e-5  # bands more than 50 dB under a frame's mean hold only the noise o
 SHAPE_CENTRE, SHAPE_SPREAD = -2.5, 2.5
 RISE_SPREAD = 6.0  # natural logarithm of power: 26 dB
 RISE_GAIN = 3.0
+MINMAX_DEPTH = 11.5  # natural logarithm: 100 dB of magnitude
 MINMAX_EPSILON = 1e-8
 
 
@@ -28,6 +29,10 @@ def contrast_planes(features: Tensor, timeline: Timeline) -> Tensor:
 
 
 def minmax_plane(features: Tensor) -> Tensor:
-    """Each band stretched over [0, 1], as in the first paper."""
+    """Each band stretched over [0, 1], as in the first paper.
+
+    The paper scales a clip to its peak and then floors it. The floor here follows the loudest band, to the same end.
+    """
+    features = features.maximum(features.amax((1, 2, 3), keepdim=True) - MINMAX_DEPTH)
     lowest, highest = features.amin(2, keepdim=True), features.amax(2, keepdim=True)
     return (features - lowest) / (highest - lowest + MINMAX_EPSILON)

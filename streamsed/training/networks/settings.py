@@ -1,6 +1,8 @@
 """What a recipe may say about a network."""
 
 import math
+from dataclasses import dataclass
+from fractions import Fraction
 from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
@@ -8,31 +10,31 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from streamsed.training.strict import Strict
 
 BASIS_KERNELS = 4
-Pair = tuple[PositiveInt, PositiveInt]  # time, frequency
-Dilations = tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt]
+Dilations = tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt]  # of a dynamic branch's basis kernels
+UNDILATED = (1, 1, 1, 1)
 Term = Literal["mean", "time", "velocity"]
 
 
-class BlockSettings(Strict):
-    channels: PositiveInt
-    stride: tuple[Literal[1, 2], Literal[1, 2]] = (1, 1)
-    pool: Pair = (1, 1)
-    branches: tuple[Dilations, ...] = ()  # dynamic branches, by the dilation of each basis kernel
-    branch_channels: PositiveInt | None = None  # by default the branches share all the channels
+class BlockShape(Strict):
+    """Pairs are (time, frequency)."""
 
-    @property
-    def channels_per_branch(self) -> int:
-        return self.branch_channels or self.channels // max(1, len(self.branches))
+    widths: PositiveInt  # its channels, as a multiple of the network's width
+    stride: tuple[Literal[1, 2], Literal[1, 2]] = (1, 1)
+    pool: tuple[PositiveInt, PositiveInt] = (1, 1)
+    dilated: bool = True  # False where there are too few bands left to dilate over
+
+
+@dataclass(frozen=True)
+class BlockSettings:
+    channels: int
+    stride: tuple[int, int]
+    pool: tuple[int, int]
+    branches: tuple[Dilations, ...]
+    channels_per_branch: int
 
     @property
     def static_channels(self) -> int:
         return self.channels - len(self.branches) * self.channels_per_branch
-
-    @model_validator(mode="after")
-    def _branches_fit(self) -> Self:
-        if self.static_channels < 0:
-            raise ValueError("the branches have more channels than the block")
-        return self
 
 
 class CausalSettings(Strict):
@@ -46,7 +48,11 @@ class CausalSettings(Strict):
 
 
 class NetworkSettings(Strict):
-    blocks: tuple[BlockSettings, ...] = Field(min_length=1)
+    width: PositiveInt
+    shapes: tuple[BlockShape, ...] = Field(min_length=1)
+    dynamic_blocks: tuple[PositiveInt, ...] = ()  # counted from 1
+    branches: tuple[Dilations, ...] = Field((UNDILATED,), min_length=1)
+    branch_share: Fraction = Fraction(1)  # of a block's channels, for each branch; the rest are static
     scaling: Literal["contrast", "minmax"] = "contrast"
     stem_channels: PositiveInt | None = None
     activation: Literal["relu", "gate"] = "relu"
@@ -63,8 +69,18 @@ class NetworkSettings(Strict):
     causal: CausalSettings | None = None
 
     @property
+    def blocks(self) -> list[BlockSettings]:
+        blocks = []
+        for number, shape in enumerate(self.shapes, 1):
+            channels = shape.widths * self.width
+            branches = self.branches if shape.dilated else (UNDILATED,) * len(self.branches)
+            own = branches if number in self.dynamic_blocks else ()
+            blocks.append(BlockSettings(channels, shape.stride, shape.pool, own, int(channels * self.branch_share)))
+        return blocks
+
+    @property
     def frames_per_step(self) -> int:
-        return math.prod(block.stride[0] * block.pool[0] for block in self.blocks)
+        return math.prod(shape.stride[0] * shape.pool[0] for shape in self.shapes)
 
     @property
     def cell_frames(self) -> int:
@@ -77,10 +93,14 @@ class NetworkSettings(Strict):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if max(self.dynamic_blocks, default=0) > len(self.shapes):
+            raise ValueError(f"dynamic_blocks names a block past the last, which is {len(self.shapes)}")
+        if any(
+            block.branches and (block.static_channels < 0 or block.channels_per_branch < 1) for block in self.blocks
+        ):
+            raise ValueError("branch_share must give each branch a channel, and all of them no more than the block has")
         if self.frames_per_step % self.scores_per_step:
             raise ValueError(f"scores_per_step must divide the {self.frames_per_step} frames of a step")
-        if self.causal and (self.dilate_time or self.scaling == "minmax"):
-            raise ValueError("a causal network can have neither dilate_time nor minmax scaling")
-        if self.causal and not any(block.branches for block in self.blocks):
-            raise ValueError("a causal network needs a block with a dynamic branch")
+        if self.causal and (self.dilate_time or self.scaling == "minmax" or not self.dynamic_blocks):
+            raise ValueError("a causal network needs dynamic_blocks, and can have neither dilate_time nor minmax")
         return self

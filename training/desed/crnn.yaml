@@ -1,0 +1,2 @@
+# The baseline: ordinary convolutions alone.
+base: _paper.yaml

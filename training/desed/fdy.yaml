@@ -1,0 +1,4 @@
+# Frequency-dynamic convolution.
+base: tfd.yaml
+network:
+  pooling_terms: [mean]
