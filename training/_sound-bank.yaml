@@ -24,7 +24,7 @@ data:
   scenes:
     sustained: [alarm, baby_cry, blender, frying, running_water, siren, speech, vacuum_cleaner, airplane, boiling_water,
                 chainsaw, drilling, engine, hair_dryer, helicopter, microwave, music, power_tool, shaver, street_music]
-    weights: {speech: 2}
+    weights: {speech: 2, cough: 1.5, dishes: 1.5, dog: 1.5, glass_break: 1.5, snore: 1.3}
 optimiser:
   rate: 0.006
   weight_decay: 0.1

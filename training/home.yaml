@@ -8,7 +8,7 @@ data:
   batch_size: 24
   clip_seconds: 5.12
 optimiser:
-  steps: 7500
+  steps: 8500
 tuning:
   median_lengths: [3, 5, 7, 9]
   longest_gap_seconds: 0.6

@@ -8,11 +8,7 @@ import numpy as np
 from streamsed.arrays import Doubles
 
 DIGITS = 6
-
-
-def frames_in(seconds: float, frame_seconds: float) -> int:
-    """A sliver at the end of a sound lengthens its last frame, and makes none of its own."""
-    return max(1, math.floor(seconds / frame_seconds + 0.6)) if seconds else 0
+SLIVER = 0.4  # of a frame
 
 
 @dataclass
@@ -21,11 +17,16 @@ class Clock:
     start_seconds: float = 0.0
     duration_seconds: float | None = None  # known once the stream has ended
 
+    def length(self, frame_seconds: float) -> int | None:
+        """In frames, once it is known. A sliver at the end lengthens the last frame, and makes none of its own."""
+        if not self.duration_seconds:
+            return None if self.duration_seconds is None else 0
+        return max(1, math.floor(self.duration_seconds / frame_seconds + 1 - SLIVER))
+
     def at(self, frame: int) -> float:
-        ended = self.duration_seconds is not None and frame >= frames_in(self.duration_seconds, self.frame_seconds)
-        return round(
-            self.start_seconds + ((self.duration_seconds or 0) if ended else frame * self.frame_seconds), DIGITS
-        )
+        length = self.length(self.frame_seconds)
+        seconds = frame * self.frame_seconds if length is None or frame < length else self.duration_seconds or 0.0
+        return round(self.start_seconds + seconds, DIGITS)
 
     def edges(self, first: int, count: int) -> Doubles:
         edges = (np.arange(first, first + count + 1) * self.frame_seconds + self.start_seconds).round(DIGITS)

@@ -1,10 +1,11 @@
 """Turns frame scores into events: a threshold with hysteresis, a minimum length, gap merging and early onsets."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from operator import itemgetter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamsed.arrays import Floats
 from streamsed.detection.card import DecoderSettings
@@ -45,7 +46,7 @@ class _ClassDecoder:
             self._level = max(self._level, float(levels[: due + 1].max()))
             self._announced = self._first
             events.append((start + due, self._event(self._first, None, self._level)))
-        self._peak, self._level = max(self._peak, float(scores.max())), max(self._level, float(levels.max()))
+        self._peak, self._level = max(self._peak, *scores.tolist()), max(self._level, *levels.tolist())
         return events
 
     def quiet(self, start: int, levels: Floats, early: Floats | None) -> Decided:
@@ -88,38 +89,42 @@ class _ClassDecoder:
         return events
 
 
+def _runs(*flags: NDArray[np.bool]) -> Iterator[tuple[int, int, tuple[bool, ...]]]:
+    """The start, the stop and the flags of each stretch in which no flag changes."""
+    table = np.array(flags)
+    changes = np.logical_or.reduce(table[:, 1:] != table[:, :-1]).nonzero()[0].tolist()
+    for start, stop in pairwise([-1, *changes, table.shape[1] - 1]):
+        yield start + 1, stop + 1, tuple(table[:, stop].tolist())
+
+
 class Decoder:
     """The events depend on the scores alone, never on how they are split into calls."""
 
     def __init__(self, settings: Mapping[str, DecoderSettings], clock: Clock, early_lead: int = 0) -> None:
         self._classes = [_ClassDecoder(label, each, clock, early_lead) for label, each in settings.items()]
         self._threshold = np.array([each.threshold for each in settings.values()], np.float32)
-        self._release = np.array([each.threshold * each.release for each in settings.values()], np.float32)
-        self._early_threshold = np.array([each.early_threshold for each in settings.values()], np.float32)
-        self._busy = np.zeros(len(settings), bool)
+        lowest = [each.threshold * each.release for each in settings.values()]
+        lowest += [each.early_threshold for each in settings.values() if early_lead]
+        self._lowest = np.array(lowest, np.float32)  # for each column, the score up to which it is of no interest
+        self._busy: set[int] = set()
         self._frames = 0
 
-    def push(self, scores: Floats, levels: Floats, early: Floats | None = None) -> list[Event]:
-        """`early`, if given, is about the frames `early_lead` later than `scores`."""
-        return [event for _, event in self.decide(scores, levels, early)]
-
-    def decide(self, scores: Floats, levels: Floats, early: Floats | None) -> Decided:
-        first, self._frames = self._frames, self._frames + len(scores)
-        held = scores > self._release
-        alert = np.zeros_like(held) if early is None else early > self._early_threshold
+    def push(self, rows: Floats, levels: Floats) -> Decided:
+        """A row has each class's score and then, if there is an `early_lead`, its early score."""
+        first, self._frames, count = self._frames, self._frames + len(rows), len(self._classes)
+        above = rows > self._lowest
+        stirring = {column % count for column in np.logical_or.reduce(above).nonzero()[0].tolist()}
         events: Decided = []
-        for index in ((held | alert).any(0) | self._busy).nonzero()[0].tolist() if len(scores) else ():
-            decoder, own = self._classes[index], scores[:, index]
-            sides = held[:, index] + 2 * (own > self._threshold[index]) + 4 * alert[:, index]
-            changes = ((sides[1:] != sides[:-1]).nonzero()[0] + 1).tolist()
-            for start, stop in pairwise([0, *changes, len(own)]):
-                side = int(sides[start])
-                ahead = early[start:stop, index] if early is not None and side & 4 else None
-                if side & 1:
-                    events += decoder.held(first + start, own[start:stop], levels[start:stop], bool(side & 2), ahead)
+        for index in sorted(stirring | self._busy) if len(rows) else ():
+            decoder, scores, early = self._classes[index], rows[:, index], rows[:, index - count]
+            alert = above[:, index + count] if len(self._lowest) > count else np.zeros(len(rows), bool)
+            for start, stop, (held, sure, alerted) in _runs(above[:, index], scores > self._threshold[index], alert):
+                ahead = early[start:stop] if alerted else None
+                if held:
+                    events += decoder.held(first + start, scores[start:stop], levels[start:stop], sure, ahead)
                 else:
                     events += decoder.quiet(first + start, levels[start:stop], ahead)
-            self._busy[index] = decoder.busy
+            (self._busy.add if decoder.busy else self._busy.discard)(index)
         return sorted(events, key=itemgetter(0))
 
     def flush(self) -> list[Event]:

@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from streamsed.detection.analysis import analyse
 from streamsed.detection.card import Member
 from streamsed.detection.events import Update
-from streamsed.detection.features import FrontEnd
-from streamsed.detection.fusion import FusionWeights
+from streamsed.detection.layout import Layout
 from streamsed.detection.model import Model
 from streamsed.detection.options import PROVIDERS, RunOptions, StreamOptions
 from streamsed.detection.scorer import Request, Scorer
@@ -40,19 +40,25 @@ class Engine:
             raise SettingsError(f"threads must be 1 or more, not {self._options.threads}")
         if self._options.hop_seconds is not None and not self._options.hop_seconds > 0:
             raise SettingsError(f"the hop must be more than 0 s, not {self._options.hop_seconds:g}")
-        self._front_ends = [FrontEnd(member.front_end) for member in model.card.members]
-        self._weights = FusionWeights(model.card)
-        self.frame_seconds = self._weights.finest.score_seconds
         self.provider = "cuda" if self._options.provider == "cuda" else "cpu"
         self._scorers = self._open_scorers(self.provider)
         if self._options.provider == "auto" and has_cuda_build():
             self._take_cuda_if_faster()
-        self.early_lead = self._scorers[0].early_lead if len(self._scorers) == 1 else 0
+        self._layout = Layout(model.card, self._scorers)
+        self.frame_seconds = self._layout.weights.finest.score_seconds
+        self.early_lead = self._layout.early_lead
 
-    def open(self, sample_rate: float, options: StreamOptions | None = None, start_seconds: float = 0.0) -> Stream:
-        card = self.model.card
-        decoder = decoder_settings(card, options or StreamOptions())
-        return Stream(card, self._front_ends, self._scorers, self._weights, decoder, sample_rate, start_seconds)
+    def open(
+        self,
+        sample_rate: float,
+        options: StreamOptions | None = None,
+        start_seconds: float = 0.0,
+        *,
+        patient: bool = False,
+    ) -> Stream:
+        """A patient stream, such as a file, gets the same results up to a second later, for less work."""
+        decoder = decoder_settings(self.model.card, options or StreamOptions())
+        return Stream(self._layout, decoder, sample_rate, start_seconds, patient)
 
     def step(self, samples: Mapping[Stream, ArrayLike], ending: Collection[Stream] = ()) -> dict[Stream, Update]:
         """Samples are float or integer, (n,) or (n, channels). A stream in `ending` is scored to its last sample."""
@@ -60,9 +66,11 @@ class Engine:
         checked = {stream: stream.intake.checked(samples.get(stream, NO_SAMPLES)) for stream in {**samples, **ending}}
         if any(stream.ended for stream in checked):
             raise AudioError("this stream has ended: open a new one")
-        requests = [stream.requests(own, stream in ending) for stream, own in checked.items()]
-        rows = [scorer.score([each[index] for each in requests]) for index, scorer in enumerate(self._scorers)]
-        return {stream: stream.update([each[index] for each in rows]) for index, stream in enumerate(checked)}
+        frames = [stream.frames(own, stream in ending) for stream, own in checked.items()]
+        groups = [analyse(group, [own[at] for own in frames]) for at, group in enumerate(self._layout.groups)]
+        requests = [stream.requests(own) for stream, own in zip(checked, zip(*groups, strict=True), strict=True)]
+        rows = [scorer.score([own[at] for own in requests]) for at, scorer in enumerate(self._scorers)]
+        return {stream: stream.update(own) for stream, own in zip(checked, zip(*rows, strict=True), strict=True)}
 
     def _hop_seconds(self, member: Member) -> float:
         usual = member.span_seconds if member.whole_clips and not self._options.live else DEFAULT_HOP_SECONDS

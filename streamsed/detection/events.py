@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from streamsed.arrays import Doubles, Floats
+from streamsed.detection.clock import Clock
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,13 +21,19 @@ class Event:
     level_dbfs: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Update:
     """What became final on one stream in one step. Frames follow those of the last update without a gap."""
 
     events: list[Event]
-    edges: Doubles  # (frames + 1,) seconds on the stream's clock
     scores: Floats  # (frames, labels): what thresholds are applied to
     levels_dbfs: Floats  # (frames,)
     early_scores: Floats | None  # like `scores`, but about the frames `Engine.early_lead` further on
     embeddings: Floats  # (frames, units), the members' side by side; no units unless the engine was asked to embed
+    clock: Clock
+    first_frame: int
+
+    @property
+    def edges(self) -> Doubles:
+        """(frames + 1,) seconds on the stream's clock."""
+        return self.clock.edges(self.first_frame, len(self.scores))

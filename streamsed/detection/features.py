@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from streamsed.arrays import Floats
 
 SILENCE_DBFS = -120.0
+SILENCE = 10 ** (SILENCE_DBFS / 10)
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,9 @@ class FrontEnd:
         """A view of every whole window: (channels, n) to (channels, frames, window_size)."""
         size, hop = self.settings.window_size, self.settings.hop_size
         count = max(0, (samples.shape[1] - size) // hop + 1)
-        across, along = samples.strides
-        return as_strided(samples, (len(samples), count, size), (across, hop * along, along), writeable=False)
+        samples = np.ascontiguousarray(samples, np.float32)
+        strides = samples.strides[0], hop * samples.itemsize, samples.itemsize
+        return np.ndarray((len(samples), count, size), np.float32, samples, strides=strides)
 
     def power(self, frames: Floats) -> Floats:
         """(channels, frames, window_size) to (model channels, frames, FFT bins)."""
@@ -82,10 +83,11 @@ class FrontEnd:
             return power.mean(axis=0, keepdims=True).repeat(self.settings.channels, axis=0)
         return power
 
-    def mean_square(self, power: Floats) -> Floats:
-        """Of each frame's samples, less their DC offset."""
-        by_channel: Floats = power @ self._parseval
-        return by_channel.sum(axis=0)
+    def levels_dbfs(self, power: Floats) -> Floats:
+        """The mean square of each frame's samples, less their DC offset."""
+        by_channel = power @ self._parseval
+        levels: Floats = 10 * np.log10(np.maximum(by_channel[0] if len(power) == 1 else by_channel.sum(0), SILENCE))
+        return levels
 
     def spectra(self, power: Floats) -> Floats:
         """Linear (model channels, frames, bands)."""

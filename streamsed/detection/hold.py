@@ -7,18 +7,23 @@ import numpy as np
 
 from streamsed.arrays import Floats
 
+FEW_FRAMES = 6  # of live audio: taken one by one, they need fewer calls
+
 
 def held(scores: Floats, before: Floats, odds: float) -> Floats:
     """Each frame is the one before it, clamped between its own score and that score with its odds times `odds`.
 
-    `scores` is (frames, classes), and `before` is the last row of the previous call.
+    `scores` is (frames, ...), and `before` is the last frame of the previous call.
     """
-    low, high = scores, scores * odds / (1 + scores * (odds - 1))
-    span = 1
+    high = scores * odds / (1 + scores * (odds - 1))
+    if len(scores) <= FEW_FRAMES:
+        for low, frame in zip(scores, high, strict=True):
+            before = np.minimum(np.maximum(before, low), frame, out=frame)
+        return high
+    bounds, span = np.stack([scores, high]), 1
     while span < len(scores):
         # A clamp after a clamp is a clamp, so each round doubles how far back the bounds reach.
-        bounds = np.minimum(np.maximum([low[:-span], high[:-span]], low[span:]), high[span:])
-        low, high = np.concatenate([low[:span], bounds[0]]), np.concatenate([high[:span], bounds[1]])
+        bounds[:, span:] = np.minimum(np.maximum(bounds[:, :-span], bounds[0, span:]), bounds[1, span:])
         span *= 2
-    result: Floats = np.minimum(np.maximum(before, low), high)
+    result: Floats = np.minimum(np.maximum(before, bounds[0]), bounds[1])
     return result

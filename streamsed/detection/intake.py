@@ -9,7 +9,6 @@ from streamsed.detection.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE
 from streamsed.errors import AudioError
 
 LARGEST_SAMPLE = 1e10  # above any integer format, and its power still fits a float
-FULL_SCALE_BY_TYPE = {"int16": 2.0**15, "int32": 2.0**31}
 
 
 def _as_floats(samples: ArrayLike) -> Floats:
@@ -17,10 +16,10 @@ def _as_floats(samples: ArrayLike) -> Floats:
     if array.ndim not in (1, 2):
         raise AudioError(f"samples must be an array of shape (n,) or (n, channels), not {array.shape}")
     if array.dtype.kind != "f":
-        if array.dtype.name not in FULL_SCALE_BY_TYPE:
+        if array.dtype.kind != "i" or array.itemsize not in (2, 4):
             raise AudioError(f"samples must be float, int16 or int32, not {array.dtype}: convert them with astype")
-        array = array * np.float32(1 / FULL_SCALE_BY_TYPE[array.dtype.name])
-    elif array.size and not float(np.abs(array).max()) < LARGEST_SAMPLE:  # also true of NaN
+        array = array * np.float32(2.0 ** (1 - 8 * array.itemsize))
+    elif array.size and not float(np.maximum.reduce(np.abs(array), axis=None)) < LARGEST_SAMPLE:  # also true of NaN
         array = np.where(np.abs(array.astype(np.float64)) < LARGEST_SAMPLE, array, 0)
     return np.ascontiguousarray(array if array.ndim == 2 else array[:, None], np.float32)
 

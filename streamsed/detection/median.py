@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from streamsed.arrays import Floats
 
@@ -22,10 +21,11 @@ class Median:
         self._push_aside = np.where(outside, np.where(outside.cumsum(1) % 2, np.inf, -np.inf), 0).astype(np.float32)
 
     def __call__(self, padded: Floats) -> Floats:
-        """(before + n + after, classes) to (n, classes)."""
-        width = self.before + 1 + self.after
-        shape = (max(0, len(padded) - width + 1), padded.shape[1], width)
-        windows: Floats = as_strided(padded, shape, (*padded.strides, padded.strides[0])) + self._push_aside
+        """(before + n + after, ..., classes) to (n, ..., classes)."""
+        width, padded = self.before + 1 + self.after, np.ascontiguousarray(padded)
+        shape = (max(0, len(padded) - width + 1), *padded.shape[1:], width)
+        view = np.ndarray(shape, padded.dtype, padded, strides=(*padded.strides, padded.strides[0]))
+        windows: Floats = np.add(view, self._push_aside, order="C")
         windows.sort()
         return windows[..., width // 2]
 

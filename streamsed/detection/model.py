@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
-import onnx
 from google.protobuf.message import DecodeError
 
 from streamsed.atomic import written_whole
 from streamsed.bundled import MODELS
 from streamsed.detection.card import MODEL_FORMAT, Card, card_from
 from streamsed.detection.limits import MAX_MODEL_BYTES
+from streamsed.detection.onnx_format import ModelProto
 from streamsed.errors import ModelError
 
 DEFAULT_MODEL = "home"
@@ -22,7 +22,7 @@ CARD_KEY, CHECKSUM_KEY = "streamsed.card", "streamsed.sha256"
 @dataclass(frozen=True, eq=False)
 class Model:
     card: Card
-    proto: onnx.ModelProto
+    proto: ModelProto
     path: Path
 
     @property
@@ -44,7 +44,7 @@ class Model:
     def graph(self, prefix: str) -> bytes:
         """The nodes under `prefix` as a model of their own, so that a call pays for no other graph."""
         whole = self.proto.graph
-        part = onnx.ModelProto(ir_version=self.proto.ir_version, opset_import=self.proto.opset_import)
+        part = ModelProto(ir_version=self.proto.ir_version, opset_import=self.proto.opset_import)
         part.graph.name = prefix
         part.graph.node.extend(node for node in whole.node if node.name.startswith(prefix))
         part.graph.input.extend(value for value in whole.input if value.name.startswith(prefix))
@@ -58,7 +58,7 @@ def bundled_models() -> list[str]:
     return sorted(path.stem for path in MODELS.glob("*.onnx"))
 
 
-def _checksum(proto: onnx.ModelProto) -> str:
+def _checksum(proto: ModelProto) -> str:
     """Damage inside a weight would otherwise open without complaint and give wrong scores."""
     digest = hashlib.sha256()
     for weights in proto.graph.initializer:
@@ -81,7 +81,7 @@ def load_model(name_or_path: str | Path | None = None) -> Model:
         raise ModelError(f"{path} is over {MAX_MODEL_BYTES // 10**6} MB, the limit for a model: is it the right file?")
     damaged = ModelError(f"{path} is damaged, or no ONNX file: copy it again, or make one with `streamsed train`")
     try:
-        proto = onnx.ModelProto.FromString(path.read_bytes())
+        proto = ModelProto.FromString(path.read_bytes())
         notes = {note.key: note.value for note in proto.metadata_props}
         if proto.graph.node and CARD_KEY not in notes:
             raise ModelError(f"{path} is an ONNX file without a streamsed card: make a model with `streamsed train`")
@@ -97,8 +97,8 @@ def load_model(name_or_path: str | Path | None = None) -> Model:
 
 
 def save_model(model: Model) -> None:
-    onnx.helper.set_model_props(
-        model.proto, {CARD_KEY: json.dumps(asdict(model.card)), CHECKSUM_KEY: _checksum(model.proto)}
-    )
+    model.proto.ClearField("metadata_props")
+    model.proto.metadata_props.add(key=CARD_KEY, value=json.dumps(asdict(model.card)))
+    model.proto.metadata_props.add(key=CHECKSUM_KEY, value=_checksum(model.proto))
     with written_whole(model.path) as partial:
         partial.write_bytes(model.proto.SerializeToString())

@@ -24,7 +24,8 @@ class Scorer(Protocol):
 
     early_lead: int  # how many frames further on a row's early scores look; 0 if there are none
 
-    def open(self) -> Any: ...
+    def open(self, patient: bool = False) -> Any:
+        """A new stream's track. A patient one may hold frames back, to score them more cheaply with later ones."""
 
     def score(self, requests: Sequence[Request]) -> list[Floats]:
         """The rows that became final, for each request."""

@@ -5,95 +5,75 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from streamsed.arrays import Floats
-from streamsed.detection.card import Card, DecoderSettings
-from streamsed.detection.clock import Clock, frames_in
+from streamsed.detection.analysis import Analysed
+from streamsed.detection.card import DecoderSettings
+from streamsed.detection.clock import Clock
 from streamsed.detection.decoder import Decoder
 from streamsed.detection.events import Update
-from streamsed.detection.features import SILENCE_DBFS, FeatureStream, FrontEnd
-from streamsed.detection.fusion import Fusion, FusionWeights
+from streamsed.detection.features import FeatureStream
+from streamsed.detection.fusion import Fusion
 from streamsed.detection.intake import Intake
-from streamsed.detection.scorer import Request, Scorer
-
-SILENCE = 10 ** (SILENCE_DBFS / 10)
+from streamsed.detection.layout import Layout
+from streamsed.detection.scorer import Request
 
 
 class Stream:
     """Made by `Engine.open`. Callers use `labels` and `thresholds`; the rest is the engine's."""
 
     def __init__(
-        self,
-        card: Card,
-        front_ends: Sequence[FrontEnd],
-        scorers: Sequence[Scorer],
-        weights: FusionWeights,
-        decoder: Mapping[str, DecoderSettings],
-        sample_rate: float,
-        start_seconds: float,
+        self, layout: Layout, decoder: Mapping[str, DecoderSettings], rate: float, start_seconds: float, patient: bool
     ) -> None:
+        classes, self._finest = layout.card.classes, layout.weights.finest
         self.labels = tuple(decoder)
         self.thresholds = {label: settings.threshold for label, settings in decoder.items()}
-        self.intake = Intake(sample_rate, front_ends[0].settings.sample_rate)
-        self._members, self._front_ends, self._finest = card.members, front_ends, weights.finest
-        self._transforms = [front_end.settings.transform for front_end in front_ends]
-        self._framers = {each.settings.transform: FeatureStream(each) for each in front_ends}
-        self._tracks = [scorer.open() for scorer in scorers]
-        self._columns = np.array([card.classes.index(label) for label in self.labels])
-        self._widths = [len(m.classes) * (2 if s.early_lead else 1) for m, s in zip(card.members, scorers, strict=True)]
-        alone = len(card.members) == 1 and card.members[0].classes == card.classes and not weights.bias.any()
-        self._fusion = None if alone else Fusion(weights, self._widths)
-        self._early_columns = self._columns + len(card.classes) if alone and scorers[0].early_lead else None
+        self.intake = Intake(rate, self._finest.front_end.sample_rate)
+        self.ended = False
+        self._layout = layout
+        self._framers = [FeatureStream(group[0]) for group in layout.groups]
+        self._tracks = [scorer.open(patient) for scorer in layout.scorers]
+        chosen = [classes.index(label) for label in self.labels]
+        self._columns = np.array(chosen + [len(classes) + column for column in chosen if layout.early_lead])
+        self._fusion = Fusion(layout.weights, layout.embedding_starts) if layout.fused else None
         self._clock = Clock(self._finest.score_seconds, start_seconds)
-        self._decoder = Decoder(decoder, self._clock, scorers[0].early_lead if alone else 0)
-        self._mean_squares: Floats = np.zeros(0, np.float32)  # of the feature frames that have no score yet
+        self._decoder = Decoder(decoder, self._clock, layout.early_lead)
+        self._levels: Floats = np.zeros(0, np.float32)  # of the feature frames that have no score yet
         self._finished = 0
 
-    @property
-    def ended(self) -> bool:
-        return self._clock.duration_seconds is not None
-
-    def _final_length(self, frame_seconds: float) -> int | None:
-        duration = self._clock.duration_seconds
-        return None if duration is None else frames_in(duration, frame_seconds)
-
-    def requests(self, checked: Floats, last: bool) -> list[Request]:
-        """Samples in; the features for each member out."""
+    def frames(self, checked: Floats, last: bool) -> list[Floats]:
+        """Samples in; out, the windows of samples that they complete, for each group of members."""
         samples = self.intake.push(checked, last)
         if last:
-            self._clock.duration_seconds = self.intake.seconds
+            self.ended, self._clock.duration_seconds = True, self.intake.seconds
             if not samples.size and self.intake.seconds < self._finest.front_end.frame_seconds:
                 samples = np.zeros((len(samples), 1), np.float32)  # a stream with no frame at all has none to mirror
-        powers: dict[tuple[int | str, ...], Floats] = {}
-        requests = []
-        for member, front_end, key, track in zip(
-            self._members, self._front_ends, self._transforms, self._tracks, strict=True
-        ):
-            if key not in powers:
-                powers[key] = front_end.power(self._framers[key].frames(samples, last))
-            if member is self._finest:
-                self._mean_squares = np.concatenate([self._mean_squares, front_end.mean_square(powers[key])])
-            features = front_end.compress(front_end.spectra(powers[key]))
-            requests.append(Request(track, features, self._final_length(member.score_seconds)))
-        return requests
+        return [framer.frames(samples, last) for framer in self._framers]
+
+    def requests(self, groups: Sequence[Analysed]) -> list[Request]:
+        layout = self._layout
+        self._levels = np.concatenate([self._levels, groups[layout.level_group].levels_dbfs])
+        return [
+            Request(track, groups[at].features[turn], self._clock.length(member.score_seconds) if self.ended else None)
+            for track, member, (at, turn) in zip(self._tracks, layout.card.members, layout.places, strict=True)
+        ]
 
     def update(self, rows: Sequence[Floats]) -> Update:
         """Each member's finished rows in; scores and events out."""
         if self._fusion:
-            every, embeddings = self._fusion.push(rows, self._final_length(self._clock.frame_seconds))
+            every, embeddings = self._fusion.push(rows, self._clock.length(self._clock.frame_seconds))
         else:
-            every, embeddings = rows[0], rows[0][:, self._widths[0] :]
-        scores, levels = every.take(self._columns, axis=1), self._levels(len(every))
-        early = None if self._early_columns is None else every.take(self._early_columns, axis=1)
-        events = self._decoder.push(scores, levels, early)
+            every, embeddings = rows[0], rows[0][:, self._layout.embedding_starts[0] :]
+        chosen, levels, count = every.take(self._columns, axis=1), self._take_levels(len(every)), len(self.labels)
+        events = [event for _, event in self._decoder.push(chosen, levels)]
         if self.ended:
             events += self._decoder.flush()
-        edges = self._clock.edges(self._finished, len(scores))
-        self._finished += len(scores)
-        return Update(events, edges, scores, levels, early, embeddings)
+        first, self._finished = self._finished, self._finished + len(every)
+        early = chosen[:, count:] if self._layout.early_lead else None
+        return Update(events, chosen[:, :count], levels, early, embeddings, self._clock, first)
 
-    def _levels(self, count: int) -> Floats:
+    def _take_levels(self, count: int) -> Floats:
         per_score = self._finest.frames_per_score
-        own, self._mean_squares = self._mean_squares[: count * per_score], self._mean_squares[count * per_score :]
+        own, self._levels = self._levels[: count * per_score], self._levels[count * per_score :]
         if len(own) < count * per_score:
             own = np.pad(own, (0, count * per_score - len(own)), mode="edge")
-        levels: Floats = 10 * np.log10(np.maximum(own.reshape(count, per_score).sum(1) / per_score, SILENCE))
-        return levels
+        loudest: Floats = np.maximum.reduce(own.reshape(count, per_score), axis=1)
+        return loudest

@@ -31,6 +31,7 @@ class _Track:
     sums: Floats
     features: Floats  # the latest frames, of which the first `used` have been scored
     last_scores: Floats
+    least_frames: int  # that are worth a call
     used: int = 0
     taps: list[Floats] = field(default_factory=list)  # one for each step of the cell so far
     rows: list[Floats] = field(default_factory=list)  # from the network, not yet smoothed
@@ -59,13 +60,14 @@ class StreamingScorer:
         """Live audio never needs it."""
         return self._open_graph("block", ["next_state", "next_sums", "next_attention", "scores", *self._embedding])
 
-    def open(self) -> _Track:
+    def open(self, patient: bool = False) -> _Track:
         shapes = self._step.input_shapes | self._refresh.input_shapes
         return _Track(
             state=np.zeros((1, *shapes["state"]), np.float32),
             attention=np.array(self._member.first_attention, np.float32).reshape(1, *shapes["attention"]),
             sums=np.zeros((1, *shapes["sums"]), np.float32),
             features=np.zeros((self._member.front_end.channels, 0, self._member.front_end.bands), np.float32),
+            least_frames=self._member.frames_per_step * (self._member.span_steps if patient else 1),
             last_scores=np.zeros(self._classes, np.float32),
         )
 
@@ -74,7 +76,7 @@ class StreamingScorer:
             self._append(request.track, request.features, request.final_length is not None)
         per_step, per_cell = self._member.frames_per_step, self._member.span_steps
         waiting = [request.track for request in requests]
-        while waiting := [track for track in waiting if track.features.shape[1] - track.used >= per_step]:
+        while waiting := [track for track in waiting if track.features.shape[1] - track.used >= track.least_frames]:
             by_cells = defaultdict(list)
             for track in waiting:
                 cells = 0 if track.taps else (track.features.shape[1] - track.used) // (per_step * per_cell)
@@ -86,7 +88,7 @@ class StreamingScorer:
                         self._run_cells(tracks[first : first + size], cells * per_cell * per_step)
                     else:
                         self._run_step(tracks[first : first + size])
-        return [self._finish_rows(request.track, request.final_length) for request in requests]
+        return self._finish(requests)
 
     def _append(self, track: _Track, features: Floats, last: bool) -> None:
         # The look-ahead past the end of a stream is filled with its last frames, mirrored.
@@ -96,6 +98,7 @@ class StreamingScorer:
         track.features = np.concatenate([track.features[:, drop:], features], axis=1)
         track.used -= drop
         if last:
+            track.least_frames = per_step
             frames = track.features.shape[1] + ahead
             track.features = lengthened(track.features, frames + (track.used - frames) % per_step)
 
@@ -133,24 +136,39 @@ class StreamingScorer:
             track.state, track.sums, track.attention = (each[index : index + 1] for each in (state, sums, attention))
             track.rows.append(rows[index])
 
-    def _finish_rows(self, track: _Track, final_length: int | None) -> Floats:
-        """Lines up each frame's smoothed late scores, its embedding, and the newest early scores."""
+    def _unsmoothed(self, track: _Track) -> Floats | None:
+        """The track's new rows, after the older ones that the median needs; None if no frame is final yet."""
         if not track.rows:
-            return self._no_rows
-        before, after, classes = self._median.before, self._median.after, self._classes
+            return None
         rows = np.concatenate(track.rows if track.recent is None else [track.recent, *track.rows])
         if track.recent is None:
-            if len(rows) <= self._lag:
-                return self._no_rows
-            rows = np.concatenate([rows[[self._lag] * before], rows[self._lag :]])  # the first are of before the start
-        count = max(0, len(rows) - before - after)
-        track.rows, track.recent = [], rows[count:].copy()
-        early, embedding = rows[before + after :, classes : 2 * classes], rows[before : before + count, 2 * classes :]
-        scores = held(self._median(rows[:, :classes]), track.last_scores, self._member.hold_odds)
-        track.last_scores = scores[-1] if count else track.last_scores
-        finished = np.concatenate([scores, early, embedding], axis=1)
-        if final_length is not None:
-            finished = finished[: final_length - track.finished]
-            finished[max(0, final_length - track.finished - self.early_lead) :, classes : 2 * classes] = 0
-        track.finished += count
-        return finished
+            if len(rows) <= self.early_lead:
+                return None
+            # The first rows are about the time before the stream began.
+            rows = np.concatenate([rows[[self._lag] * self._median.before], rows[self._lag :]])
+        track.rows = []
+        return rows
+
+    def _finish(self, requests: Sequence[Request]) -> list[Floats]:
+        """Lines up each frame's smoothed late scores, the newest early scores, and its embedding."""
+        before, span, classes = self._median.before, self._median.before + self._median.after, self._classes
+        by_length: dict[int, dict[int, Floats]] = defaultdict(dict)
+        for index, request in enumerate(requests):
+            if (rows := self._unsmoothed(request.track)) is not None:
+                by_length[len(rows)][index] = rows
+        results = [self._no_rows] * len(requests)
+        for length, group in by_length.items():
+            rows = np.array(list(group.values())).swapaxes(0, 1)  # (rows, streams, columns)
+            last_scores = np.array([requests[index].track.last_scores for index in group])
+            scores = held(self._median(rows[..., :classes]), last_scores, self._member.hold_odds)
+            early, embedding = rows[span:, :, classes : 2 * classes], rows[before:, :, 2 * classes :][: length - span]
+            finished = np.concatenate([scores, early, embedding], axis=2)
+            for place, index in enumerate(group):
+                track, final_length, own = requests[index].track, requests[index].final_length, finished[:, place]
+                track.recent, track.last_scores = rows[length - span :, place], scores[-1, place]
+                if final_length is not None:
+                    own = own[: final_length - track.finished]
+                    own[max(0, len(own) - self.early_lead) :, classes : 2 * classes] = 0
+                track.finished += len(own)
+                results[index] = own
+        return results

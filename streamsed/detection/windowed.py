@@ -57,7 +57,7 @@ class WindowedScorer:
         self._run = open_graph("window", ["scores", "weak", *["embedding"] * embed])
         self._width = len(member.classes) + (self._run.output_shapes["embedding"][-1] if embed else 0)
 
-    def open(self) -> _Track:
+    def open(self, patient: bool = False) -> _Track:
         return _Track(np.zeros((self._member.front_end.channels, 0, self._member.front_end.bands), np.float32))
 
     def score(self, requests: Sequence[Request]) -> list[Floats]:

@@ -38,8 +38,8 @@ class Reel:
         """One class's events, with the time at which enough sound had come in to report each end."""
         column = [self.classes.index(label)]
         decoder = Decoder({label: settings}, Clock(self.frame_seconds), self.early_lead)
-        early = None if self.early_scores is None else self.early_scores[:, column]
-        decided = decoder.decide(self.scores[:, column], np.zeros(len(self.scores), np.float32), early)
+        rows = np.hstack([each[:, column] for each in (self.scores, self.early_scores) if each is not None])
+        decided = decoder.push(rows, np.zeros(len(rows), np.float32))
         times = [(frame + 1 + self.early_lead) * self.frame_seconds for frame, _ in decided]
         closed = [event for _, event in decided[1::2]]
         return {

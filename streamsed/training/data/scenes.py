@@ -8,6 +8,7 @@ import numpy as np
 from streamsed.arrays import Doubles, Floats, Indices
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
+from streamsed.training.data.activity import LONGEST_GAP_SECONDS
 from streamsed.training.data.settings import SceneSettings
 from streamsed.training.data.takes import Bank, Take, pick
 
@@ -59,7 +60,20 @@ class SceneMixer:
             *self._class_count + random.choice(len(self._other_shares), others, p=self._other_shares),
         ):
             self._add_bout(scene, int(output), int(random.uniform(-lead_in, frames)), random)
-        return Scene(self._record(scene.spectra, random), scene.labels)
+        scene = Scene(self._record(scene.spectra, random), scene.labels)
+        if random.random() < 0.15:
+            self._interrupt(scene, random)
+        return scene
+
+    def _interrupt(self, scene: Scene, random: np.random.Generator) -> None:
+        """Lost packets, a codec's priming, a noise gate, a mute button, or the padding of an edited clip."""
+        for _ in range(random.integers(1, 4)):
+            start = 0 if random.random() < 0.35 else random.integers(len(scene.spectra))
+            length = int(np.exp(random.uniform(0, np.log(4 * self._rate))))
+            scene.spectra[start : start + length] *= 0 if random.random() < 0.6 else 10 ** random.uniform(-7, -4)
+            scene.spectra[start + length : start + length + 1] *= 10 ** random.uniform(-4, 0)
+            if length > LONGEST_GAP_SECONDS * self._rate or start == 0:
+                scene.labels[start : start + length] = 0
 
     def _background(self, frames: int, random: np.random.Generator) -> Floats:
         choice = random.random()

@@ -66,12 +66,16 @@ def contrast_planes(x: Map, timeline: TimelineNodes) -> Map:
     graph = timeline.graph
     power = graph("Exp", x.name)
     mean = graph("ReduceMean", power, [2])
-    floored = graph("Add", power, graph("Mul", mean, scaling.DEPTH))
-    shape = graph("Log", graph("Div", floored, graph("Mul", mean, np.exp(scaling.SHAPE_CENTRE))))
-    magnitude = graph("Sqrt", floored)
-    background = timeline.background("background", x.named(graph("Reciprocal", magnitude)))
-    rise = graph("Tanh", graph("Mul", graph("Log", graph("Mul", magnitude, background)), 2 / scaling.RISE_SPREAD))
-    planes = [graph("Mul", shape, 1 / scaling.SHAPE_SPREAD), graph("Mul", rise, scaling.RISE_GAIN)]
+    floored, level = graph("Log", graph("Add", power, graph("Mul", mean, scaling.DEPTH))), graph("Log", mean)
+    shape = graph("Sub", floored, graph("Add", level, scaling.SHAPE_CENTRE))
+    # The sigmoid is written out, as ONNX Runtime's own is too coarse near 0 to divide by.
+    quiet = graph("Exp", graph("Mul", graph("Sub", scaling.FAINTEST, level), 2.0))
+    heard = graph("Reciprocal", graph("Add", quiet, 1.0))
+    weighted = replace(x, name=graph.join([graph("Mul", floored, heard), heard], axis=2), bands=x.bands + 1)
+    means = timeline.background("background", weighted)
+    rise = graph("Sub", floored, graph("Div", graph.cut(means, 2, 0, -1), graph.cut(means, 2, -1)))
+    squashed = graph("Tanh", graph("Mul", rise, 1 / scaling.RISE_SPREAD))
+    planes = [graph("Mul", shape, 1 / scaling.SHAPE_SPREAD), graph("Mul", squashed, scaling.RISE_GAIN)]
     return replace(x, name=graph.join(planes, axis=3), channels=2 * x.channels)
 
 

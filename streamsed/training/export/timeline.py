@@ -109,10 +109,7 @@ class CarryNodes:
         )
 
     def background(self, key: Hashable, x: Map) -> str:
-        graph = self.graph
-        counted = replace(x, name=graph("Pad", x.name, [0] * 6 + [1, 0], 1.0), bands=x.bands + 1)
-        running = graph.cut(self._running_sum(key, counted, self.settings.background_frames).name, 1, 1)
-        return graph("Div", graph.cut(running, 2, 0, -1), graph.cut(running, 2, -1))
+        return self.graph.cut(self._running_sum(key, x, self.settings.background_frames).name, 1, 1)
 
     def _running_sum(self, key: Hashable, x: Map, time_constant: float) -> Map:
         graph = self.graph

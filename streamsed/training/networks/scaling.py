@@ -8,6 +8,7 @@ from streamsed.training.networks.timeline import Timeline
 DEPTH = 1e-5  # bands more than 50 dB under a frame's mean hold only the noise of codecs and resamplers
 SHAPE_CENTRE, SHAPE_SPREAD = -2.5, 2.5
 RISE_SPREAD = 6.0  # natural logarithm of power: 26 dB
+FAINTEST = -18.0  # a frame below this, the logarithm of its mean band, is under the noise of 16 bits
 RISE_GAIN = 3.0
 MINMAX_DEPTH = 11.5  # natural logarithm: 100 dB of magnitude
 MINMAX_EPSILON = 1e-8
@@ -16,16 +17,17 @@ MINMAX_EPSILON = 1e-8
 def contrast_planes(features: Tensor, timeline: Timeline) -> Tensor:
     """Each frame's spectral shape, and its rise over the background. Neither depends on the gain.
 
-    The background is a harmonic mean of magnitudes, which follows the quiet moments. The shape has no memory, so a
-    sound that has lasted long enough to become the background is still there to be heard.
+    The background is a mean of logarithms, which a dropout cannot drag far, and digital silence has no part in it. The
+    shape has no memory, so a sound that has lasted long enough to become the background is still there to be heard.
     """
     power = features.exp()
     mean = power.mean(3, keepdim=True)
-    floored = power + DEPTH * mean
-    shape = ((floored / mean).log() - SHAPE_CENTRE) / SHAPE_SPREAD
-    magnitude = floored.sqrt()
-    rise = (magnitude * timeline.background("background", magnitude.reciprocal())).log()
-    return torch.cat([shape, RISE_GAIN * (rise * (2 / RISE_SPREAD)).tanh()], dim=1)
+    floored, level = (power + DEPTH * mean).log(), mean.log()
+    shape = (floored - level - SHAPE_CENTRE) / SHAPE_SPREAD
+    heard = (2 * (level - FAINTEST)).sigmoid()
+    means = timeline.background("background", torch.cat([floored * heard, heard], dim=3))
+    rise = floored - means[..., :-1] / means[..., -1:]
+    return torch.cat([shape, RISE_GAIN * (rise / RISE_SPREAD).tanh()], dim=1)
 
 
 def minmax_plane(features: Tensor) -> Tensor:

@@ -43,7 +43,7 @@ class CausalSettings(Strict):
     lookahead_steps: PositiveInt = 4
     cell_steps: PositiveInt = 16  # kernel attention is refreshed once per cell
     memory_steps: PositiveFloat = 125  # time constant of the attention pooling
-    background_frames: PositiveFloat = 250  # time constant of the background, in feature frames
+    background_frames: PositiveFloat = 500  # time constant of the background, in feature frames
     late_units: PositiveInt = 128
 
 

@@ -26,7 +26,7 @@ class Timeline(Protocol):
         """The mean over time, weighted by softmax(logits): one frame for each cell."""
 
     def background(self, key: Hashable, x: Tensor) -> Tensor:
-        """The mean of positive x, for each frame."""
+        """For each frame, the sum over the time that it knows of, up to a factor."""
 
 
 class Clip:
@@ -80,9 +80,7 @@ class Carry:
         return running[:, : x.shape[1]] / (running[:, x.shape[1] :] + TINY)
 
     def background(self, key: Hashable, x: Tensor) -> Tensor:
-        counted = torch.cat([x, torch.ones_like(x[..., :1])], dim=3)
-        running = self._running_sum(key, counted, self.settings.background_frames)[:, :, 1:]
-        return running[..., :-1] / running[..., -1:]
+        return self._running_sum(key, x, self.settings.background_frames)[:, :, 1:]
 
     def _running_sum(self, key: Hashable, x: Tensor, time_constant: float) -> Tensor:
         """The decaying sum before the first frame, and after each."""
