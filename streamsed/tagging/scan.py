@@ -16,7 +16,7 @@ from streamsed.detection.events import Event, Update
 from streamsed.detection.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from streamsed.detection.options import StreamOptions
 
-# A whole number of the default model's 1.28 s cells, which it scores fastest. Longer blocks only take more memory.
+# What the default model scores in one call. Longer blocks only take more memory.
 BLOCK_SECONDS = 15.36
 # Short clips share a step of the engine, up to this much sound.
 STEP_SECONDS = 64.0
@@ -125,7 +125,7 @@ def _pieces(engine: Engine, blocks: Iterator[Block], options: StreamOptions) -> 
     stream = None
     block = next(blocks, None)
     while block is not None:
-        stream = stream or engine.open(block.sample_rate, options, start_seconds=block.start_seconds)
+        stream = stream or engine.open(block.sample_rate, options, block.start_seconds, patient=True)
         following = next(blocks, None)
         ends_stream = following is None or not following.follows(block)
         yield _Piece(stream, block, ends_stream)

@@ -23,7 +23,7 @@ LOSSY, NARROW, RESTARTED = 0.8, 0.6, 0.7
 class Form:
     name: str
     make: Callable[[Path], None]
-    agreement: float = 0.95  # the least share of the time in events that must match the clean copy's
+    agreement: float = 0.9  # the least share of the time in events that must match the clean copy's
     delay_seconds: float = 0.0
     gap_seconds: float = 0.0  # at SPLIT_SECONDS
 

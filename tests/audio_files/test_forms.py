@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from streamsed.detection.engine import Engine
 
 from streamsed.bundled import DEMO_RECORDING
+from streamsed.detection.engine import Engine
 from streamsed.detection.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from streamsed.detection.model import load_model
 from streamsed.detection.options import RunOptions
