@@ -77,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
         inputs = inputs_of_settings(settings, arguments.config, arguments.raw)
     else:
         inputs = inputs_of_flags([DEFAULT_DEVICE], [], arguments.raw)
-    run = run_options(arguments, RunOptions(settings.provider, settings.threads, settings.hop))
+    run = run_options(arguments, RunOptions(settings.provider, settings.threads, settings.hop, live=True))
     service = Service(
         Plan(settings, arguments.config, inputs, run, arguments.model, partial(stream_options, arguments))
     )

@@ -152,7 +152,7 @@ class Settings(DetectionSettings):
     version: Annotated[int, Field(ge=1, le=VERSION)] = VERSION
     provider: Literal["auto", "cpu", "cuda"] = "auto"
     threads: Annotated[int, Field(ge=1)] = 1
-    hop: Annotated[float, Field(gt=0)] = 1.0
+    hop: Annotated[float, Field(gt=0)] | None = None
     streams: dict[StreamName, StreamSettings] = {}
     server: ServerSettings = Field(default_factory=ServerSettings)
     history: HistorySettings = Field(default_factory=HistorySettings)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsed.audio.blocks import Block
+from streamsed.audio.sources import DEFAULT_TIMEOUT_SECONDS
 from streamsed.service.streams.inbox import Inbox
 
 SILENT_SECONDS = 60.0
@@ -39,6 +40,8 @@ def _read(inbox: Inbox) -> _Reading:
 class Vitals:
     def __init__(self, inbox: Inbox) -> None:
         self._inbox = inbox
+        # A source that is allowed longer pauses sends longer bursts, and one burst must not pass for a shortfall.
+        self._window_seconds = WINDOW_SECONDS + 10 * max(0.0, inbox.settings.timeout - DEFAULT_TIMEOUT_SECONDS)
         self._readings: deque[_Reading] = deque()
         self._constant_seconds = 0.0
         self._verdict = Verdict("live")
@@ -66,7 +69,7 @@ class Vitals:
             self._readings.append(last._replace(overflowed=self._overflow_seen))
         self._readings.append(last)
         self._overflow_seen = last.overflowed
-        while last.instant - self._readings[1].instant >= WINDOW_SECONDS:
+        while last.instant - self._readings[1].instant >= self._window_seconds:
             self._readings.popleft()
         span, received, skipped, overflowed = (new - old for new, old in zip(last, self._readings[0], strict=True))
         if overflowed:
@@ -75,7 +78,7 @@ class Vitals:
             )
             return Verdict("lost", "overloaded", detail)
         enough = RECOVERED_SHARE if self._verdict.problem == "slow" else SLOW_SHARE
-        if span - received > (1 - enough) * max(span, WINDOW_SECONDS):
+        if span - received > (1 - enough) * max(span, self._window_seconds):
             detail = f"only {received / span:.0%} of real time arrives; check the network and the declared sample rate"
             return Verdict("lost", "slow", detail)
         if skipped:
