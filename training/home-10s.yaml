@@ -7,4 +7,5 @@ data:
   batch_size: 10
 optimiser:
   steps: 4000
-tuning: {}
+tuning:
+  precision: 0.86

@@ -11,4 +11,9 @@ optimiser:
   steps: 8500
 tuning:
   median_lengths: [3, 5, 7, 9]
-  longest_gap_seconds: 0.6
+  precision: 0.86
+  delay_cost: 1.6
+  release_odds: 2.5
+  steady: [blender, frying, running_water, siren, vacuum_cleaner]
+  gap_share: 0.1
+  longest_gap_seconds: 0.5

@@ -1,7 +1,7 @@
 """What a model file says about itself, beside its graphs."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 from streamsed.detection.features import FrontEndSettings
 
@@ -15,10 +15,17 @@ class DecoderSettings:
     """How the scores of one class become events."""
 
     threshold: float = 0.5
-    release: float = 0.6  # an event spans the frames above this share of the threshold
+    release_odds: float = 3.0  # an event spans the frames whose odds are within this factor of the threshold's
     early_threshold: float = 1.0  # the early score that starts an event at once; at 1, none does
     min_seconds: float = 0.12
     gap_seconds: float = 0.12  # a dip no longer than this does not end an event
+    # A steady sound scores less as it becomes the background. Once it has lasted, it goes on while above this.
+    lasting_release: float = 1.0
+    lasting_seconds: float = 5.5
+
+    @property
+    def release(self) -> float:
+        return self.threshold / (self.threshold + self.release_odds * (1 - self.threshold))
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,7 @@ class Member:
     median_ahead: int  # the most score frames that a median looks ahead
     weak_mask: bool = False
     whole_clips: bool = False  # as on DESED: short windows are filled with silence, and files take no overlap
-    hold_odds: float = 1.0  # of a streaming member; at 1, nothing is held
+    hold_odds: tuple[float, ...] = ()  # of a streaming member, by class; at 1, nothing is held
     lookahead_steps: int = 0
     first_attention: tuple[float, ...] = ()
     weight: float = 1.0  # in fusion
@@ -54,6 +61,9 @@ class Member:
     @property
     def scores_per_step(self) -> int:
         return self.frames_per_step // self.frames_per_score
+
+    def unsmoothed(self) -> Self:
+        return replace(self, median_lengths=(1,) * len(self.classes), hold_odds=(1.0,) * len(self.hold_odds))
 
 
 @dataclass(frozen=True)

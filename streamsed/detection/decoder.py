@@ -23,6 +23,7 @@ class _ClassDecoder:
         self._label, self._clock, self._lead = label, clock, early_lead
         self._min_frames = max(1, round(settings.min_seconds / clock.frame_seconds))
         self._gap_frames = round(settings.gap_seconds / clock.frame_seconds)
+        self._lasting_frames = round(settings.lasting_seconds / clock.frame_seconds)
         self._reset()
 
     def _reset(self) -> None:
@@ -33,6 +34,11 @@ class _ClassDecoder:
         self._announced: int | None = None  # the onset that was sent
         self._expected_stop = 0  # after an early onset: how far on the early scores heard it
         self._peak, self._level = 0.0, SILENCE_DBFS
+
+    @property
+    def has_lasted(self) -> bool:
+        first = None if self._announced is None else self._first
+        return first is not None and self._stop - first >= self._lasting_frames
 
     def held(self, start: int, scores: Floats, levels: Floats, sure: bool, early: Floats | None) -> Decided:
         """A run above the release level. `early` holds its early scores if they are above their threshold."""
@@ -102,8 +108,8 @@ class Decoder:
 
     def __init__(self, settings: Mapping[str, DecoderSettings], clock: Clock, early_lead: int = 0) -> None:
         self._classes = [_ClassDecoder(label, each, clock, early_lead) for label, each in settings.items()]
-        self._threshold = np.array([each.threshold for each in settings.values()], np.float32)
-        lowest = [each.threshold * each.release for each in settings.values()]
+        self._bars = np.array([[[each.threshold], [each.lasting_release]] for each in settings.values()], np.float32)
+        lowest = [each.release for each in settings.values()]
         lowest += [each.early_threshold for each in settings.values() if early_lead]
         self._lowest = np.array(lowest, np.float32)  # for each column, the score up to which it is of no interest
         self._busy: set[int] = set()
@@ -118,9 +124,10 @@ class Decoder:
         for index in sorted(stirring | self._busy) if len(rows) else ():
             decoder, scores, early = self._classes[index], rows[:, index], rows[:, index - count]
             alert = above[:, index + count] if len(self._lowest) > count else np.zeros(len(rows), bool)
-            for start, stop, (held, sure, alerted) in _runs(above[:, index], scores > self._threshold[index], alert):
+            runs = _runs(above[:, index], alert, *(scores > self._bars[index]))
+            for start, stop, (held, alerted, sure, lingering) in runs:
                 ahead = early[start:stop] if alerted else None
-                if held:
+                if held or (lingering and decoder.has_lasted):
                     events += decoder.held(first + start, scores[start:stop], levels[start:stop], sure, ahead)
                 else:
                     events += decoder.quiet(first + start, levels[start:stop], ahead)

@@ -27,6 +27,14 @@ class FrontEndSettings:
     power: Literal[1, 2] = 2
     floor: float = 1e-10
 
+    def __post_init__(self) -> None:
+        if not 0 < self.hop_size <= self.window_size // 2 or self.window_size > self.fft_size:
+            raise ValueError("hop_size must be from 1 to half of window_size, and window_size at most fft_size")
+        if self.mels is not None and not (self.mels > 0 and 0 <= self.low_hz < self.high_hz <= self.sample_rate / 2):
+            raise ValueError("mels must be positive, from low_hz up to a high_hz of at most half the sample_rate")
+        if self.channels < 1 or not self.floor > 0:
+            raise ValueError("channels and floor must be positive")
+
     @property
     def bands(self) -> int:
         return self.mels or self.fft_size // 2 + 1

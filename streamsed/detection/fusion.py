@@ -7,6 +7,8 @@ import numpy as np
 from streamsed.arrays import Floats
 from streamsed.detection.card import Card
 
+TIE = 1e-4  # a frame's centre on the edge between two of a member's goes to the later, whatever the rounding
+
 
 class FusionWeights:
     """Each class is fused from the members that have it. The finest member's frames are the model's."""
@@ -37,13 +39,13 @@ class Fusion:
         weights = self._weights
         held = [np.concatenate(pair) for pair in zip(self._held, rows, strict=True)] if self._held else list(rows)
         ends = [first + len(each) for first, each in zip(self._first_held, held, strict=True)]
-        ready = min(int(np.ceil(end / pace - 0.5)) for end, pace in zip(ends, weights.paces, strict=True))
+        ready = min(int(np.ceil((end - TIE) / pace - 0.5)) for end, pace in zip(ends, weights.paces, strict=True))
         centres = np.arange(self._finished, ready if final_length is None else final_length) + 0.5
         self._finished += len(centres)
         scores, embeddings = [], []
         for index, pace in enumerate(weights.paces):
             first = self._first_held[index]
-            aligned = held[index][np.minimum((centres * pace).astype(np.intp), ends[index] - 1) - first]
+            aligned = held[index][np.minimum((centres * pace + TIE).astype(np.intp), ends[index] - 1) - first]
             scores.append(aligned[:, : weights.class_counts[index]])
             embeddings.append(aligned[:, self._embedding_starts[index] :])
             self._first_held[index] = max(first, min(int(self._finished * pace), ends[index]) - 1)

@@ -51,6 +51,7 @@ class StreamingScorer:
         self._step = open_graph("step", ["next_state", "taps", "scores", *self._embedding])
         self._refresh = open_graph("refresh", ["next_sums", "next_attention"])
         self._median = Median(member.median_lengths, member.median_ahead)
+        self._hold_odds = np.array(member.hold_odds, np.float32)
         self._lag = member.lookahead_steps * member.scores_per_step
         self.early_lead = self._lag + self._median.after
         self._no_rows = np.zeros((0, 2 * self._classes + embed * self._step.output_shapes["embedding"][-1]), np.float32)
@@ -160,7 +161,7 @@ class StreamingScorer:
         for length, group in by_length.items():
             rows = np.array(list(group.values())).swapaxes(0, 1)  # (rows, streams, columns)
             last_scores = np.array([requests[index].track.last_scores for index in group])
-            scores = held(self._median(rows[..., :classes]), last_scores, self._member.hold_odds)
+            scores = held(self._median(rows[..., :classes]), last_scores, self._hold_odds)
             early, embedding = rows[span:, :, classes : 2 * classes], rows[before:, :, 2 * classes :][: length - span]
             finished = np.concatenate([scores, early, embedding], axis=2)
             for place, index in enumerate(group):

@@ -8,4 +8,8 @@ class Aims:
     precision: float = 0.88  # over all classes, where any overlap counts
     delay_cost: float = 1.0  # what a second's delay of an onset costs, as a share of finding it
     median_lengths: tuple[int, ...] = (3, 5, 7, 11, 15, 21, 31)  # to choose from, in score frames
+    hold_odds: tuple[float, ...] = (2, 3, 5, 8)  # to choose from, for a streaming network
+    release_odds: float = 3.0
+    steady: tuple[str, ...] = ()  # classes that go on unchanged for minutes
+    gap_share: float = 0.2  # the longest dip within an event, as a share of how long its class's shorter events last
     longest_gap_seconds: float = 0.8

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 from scipy.ndimage import uniform_filter
+from scipy.special import expit
 
 from streamsed.arrays import Doubles
-from streamsed.detection.card import DecoderSettings
+from streamsed.detection.card import DecoderSettings, Member
 from streamsed.detection.engine import Engine
+from streamsed.detection.hold import held
 from streamsed.detection.median import Median
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
@@ -20,38 +22,54 @@ from streamsed.evaluation.psds import PSDS1, psds
 from streamsed.tuning.aims import Aims
 from streamsed.tuning.reel import NAME, Reel, record_reel
 
-THRESHOLDS = np.arange(0.3, 0.96, 0.05).round(2)
-EARLY_HEADROOMS = (1.3, 1.0, 0.75, 0.5, 0.25)  # 1 - early threshold, as a share of 1 - threshold
-FALSE_ALARM_COSTS = np.geomspace(0.5, 30, 60)  # in true events found
+THRESHOLDS = expit(np.arange(-0.6, 4.3, 0.3)).round(3)
+EARLY_HEADROOMS = (2.0, 1.4, 1.0, 0.7, 0.4)  # 1 - early threshold, as a share of 1 - threshold
+FALSE_ALARM_COSTS = np.geomspace(0.002, 1, 120)  # where finding every event of a class is worth 1
+LASTING_RELEASE = 0.015
 FRAGMENT_COST = 0.5
 
 
-def _with_medians(model: Model, lengths: Sequence[int]) -> Model:
-    (member,) = model.card.members
-    return replace(model, card=replace(model.card, members=(replace(member, median_lengths=tuple(lengths)),)))
+def _with_member(model: Model, member: Member) -> Model:
+    return replace(model, card=replace(model.card, members=(member,)))
 
 
-def _best_medians(unsmoothed: Reel, choices: Sequence[int], ahead: int) -> list[int]:
-    classes, areas = unsmoothed.classes, []
-    for length in choices:
-        table = unsmoothed.table(Median([length] * len(classes), ahead).mirrored(unsmoothed.scores))
-        by_class = psds({NAME: unsmoothed.truth}, table, classes, PSDS1).by_class
-        areas.append([by_class.get(label, 0.0) for label in classes])
-    return [choices[best] for best in uniform_filter(np.array(areas), (2, 1), mode="nearest").argmax(0)]
+def _best_smoothing(unsmoothed: Reel, member: Member, aims: Aims) -> Member:
+    classes, truth = unsmoothed.classes, {NAME: unsmoothed.truth}
+    choices = aims.median_lengths, aims.hold_odds if member.hold_odds else (1.0,)
+    areas = np.zeros((len(classes), *map(len, choices)))
+    for row, length in enumerate(choices[0]):
+        scores = Median([length] * len(classes), member.median_ahead).mirrored(unsmoothed.scores)
+        for column, odds in enumerate(choices[1]):
+            by_class = psds(truth, unsmoothed.table(held(scores, 0 * scores[0], odds)), classes, PSDS1).by_class
+            areas[:, row, column] = [by_class.get(label, 0.0) for label in classes]
+    # Each class also hears from its neighbouring choices, so that luck with a few events does not decide.
+    smooth = areas + uniform_filter(areas, (1, 3, 3), mode="nearest")
+    rows, columns = np.unravel_index(smooth.reshape(len(classes), -1).argmax(1), areas.shape[1:])
+    hold_odds = tuple(choices[1][column] for column in columns) if member.hold_odds else ()
+    return replace(member, median_lengths=tuple(choices[0][row] for row in rows), hold_odds=hold_odds)
 
 
 def _timing(reel: Reel, label: str, aims: Aims) -> DecoderSettings:
     """A sound that usually lasts is not ended by a dip, nor started by a blip."""
     lengths = [sound.offset - sound.onset for sound in reel.truth_of(label)[NAME]]
     short = float(np.percentile(lengths, 30))
-    gap, least = np.clip([0.2 * short, 0.1 * short], [0.08, 0.12], [aims.longest_gap_seconds, 0.4]).round(2)
-    return DecoderSettings(gap_seconds=float(gap), min_seconds=float(least))
+    gap, least = np.clip([aims.gap_share * short, 0.1 * short], [0.04, 0.12], [aims.longest_gap_seconds, 0.4]).round(2)
+    return DecoderSettings(
+        lasting_release=LASTING_RELEASE if label in aims.steady else 1.0,
+        release_odds=aims.release_odds,
+        gap_seconds=float(gap),
+        min_seconds=float(least),
+    )
 
 
 def _candidates(timing: DecoderSettings, with_early: bool) -> list[list[DecoderSettings]]:
     return [
         [
-            replace(timing, threshold=float(threshold), early_threshold=round(float(1 - headroom * (1 - threshold)), 3))
+            replace(
+                timing,
+                threshold=float(threshold),
+                early_threshold=round(float(max(0.3, 1 - headroom * (1 - threshold))), 3),
+            )
             for headroom in (EARLY_HEADROOMS if with_early else (0,))
         ]
         for threshold in THRESHOLDS
@@ -67,7 +85,8 @@ def _trial(reel: Reel, label: str, settings: DecoderSettings, aims: Aims) -> tup
         return 0.0, 0.0, figures["detections"]
     delay = median_delays(truth, events, [label]).overall["onset_delay_seconds"] if reel.early_lead else 0.0
     share = 1 - aims.delay_cost * np.clip(delay - 0.2, 0, 0.6) - FRAGMENT_COST * (figures["detections_per_event"] - 1)
-    return figures["overlap_recall"] * figures["true_events"] * share, right, figures["detections"] - right
+    # By the root, so that a hard class is not given up for a little more of an easy one.
+    return np.sqrt(figures["overlap_recall"] * max(0, share)), right, figures["detections"] - right
 
 
 def _best_decoders(reel: Reel, aims: Aims) -> dict[str, DecoderSettings]:
@@ -94,10 +113,8 @@ def _best_decoders(reel: Reel, aims: Aims) -> dict[str, DecoderSettings]:
 
 def tuned(model: Model, truth: Mapping[str, Sequence[Label]], audio: Path, aims: Aims) -> Model:
     """A class with no true event keeps the threshold that it had."""
-    plain = Engine(
-        _with_medians(model, [1] * len(model.classes)), RunOptions(hop_seconds=model.card.members[0].span_seconds / 2)
-    )
-    ahead = model.card.members[0].median_ahead
-    model = _with_medians(model, _best_medians(record_reel(plain, truth, audio), aims.median_lengths, ahead))
+    (member,) = model.card.members
+    plain = Engine(_with_member(model, member.unsmoothed()), RunOptions(hop_seconds=member.span_seconds / 2))
+    model = _with_member(model, _best_smoothing(record_reel(plain, truth, audio), member, aims))
     decoder = model.card.decoder | _best_decoders(record_reel(Engine(model), truth, audio), aims)
     return replace(model, card=replace(model.card, decoder=decoder))

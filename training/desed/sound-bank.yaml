@@ -9,9 +9,9 @@ data:
   positive_weight: 3
   weak_weight: 0.25
   teacher_decay: 0.99
-optimiser: {steps: 3000, static_share: 0}
+optimiser: {steps: 4500, static_share: 0}
 median_frames: 7
-validate_every: 1000
+validate_every: 1500
 variants:
   crnn: {network: {dynamic_blocks: []}}
   fdy: {network: {pooling_terms: [mean]}}

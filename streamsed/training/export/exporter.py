@@ -1,6 +1,5 @@
 """Turns a checkpoint into a model file, which it first checks against the torch network."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,10 +23,10 @@ from streamsed.training.networks.dynamic import DynamicBranch
 
 PREFIX = "0/"
 TRAINING_WEIGHTS = "training/"
-PAPER_DECODER = DecoderSettings(release=1.0, min_seconds=0.0, gap_seconds=0.0)
+PAPER_DECODER = DecoderSettings(release_odds=1.0, min_seconds=0.0, gap_seconds=0.0)
 TOLERANCE = 1e-4
 CHECKED_CELLS = 5
-STREAMING_MEDIAN_AHEAD = 2
+STREAMING_MEDIAN_AHEAD = 1
 
 
 def _first_attention(network: Crnn, front_end: FrontEndSettings) -> tuple[float, ...]:
@@ -58,7 +57,7 @@ def _member(state: Checkpoint, network: Crnn) -> Member:
         median_ahead=STREAMING_MEDIAN_AHEAD if causal else LONGEST_MEDIAN // 2,
         weak_mask=not causal,
         whole_clips=isinstance(recipe.data, DesedSettings),
-        hold_odds=HOLD_ODDS if causal else 1.0,
+        hold_odds=(HOLD_ODDS,) * len(recipe.classes) if causal else (),
         lookahead_steps=causal.lookahead_steps if causal else 0,
         first_attention=_first_attention(network, recipe.front_end) if causal else (),
         training={
@@ -93,7 +92,7 @@ def _window_gap(model: Model, network: Crnn) -> float:
 
 def _stream_gap(model: Model, network: Crnn) -> float:
     """One stream goes step by step, and the other in blocks."""
-    member = replace(model.card.members[0], median_lengths=(1,) * len(model.classes), hold_odds=1.0)
+    member = model.card.members[0].unsmoothed()
     features, classes = _trial_features(member, CHECKED_CELLS * network.settings.cell_frames), len(member.classes)
     scorer = StreamingScorer(member, lambda name, wanted: Session(model, f"{PREFIX}{name}/", wanted, "cpu", 1), False)
     true = network(torch.from_numpy(features))

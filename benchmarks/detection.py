@@ -1,0 +1,76 @@
+"""Times Detector.feed, `tag` and start-up on one core, beside YAMNet."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from harness import RATE, STEP, cpu_seconds, run_cases, show
+
+import streamsed
+
+FEED_SECONDS = 30
+# YAMNet's cost is the same for every step, so it gets the first part of a long input, and its speed is scaled up.
+PEER_SECONDS = 120
+
+
+def feed(shared):
+    sound, peer = shared.sound(FEED_SECONDS), shared.peer().Yamnet()
+    theirs = 1000 * cpu_seconds(lambda: peer.scores(sound, STEP)) / FEED_SECONDS
+    show("feed, YAMNet", cpu_ms_per_second=theirs)
+    for model in shared.models:
+        for rate in (RATE, 48_000):
+            detector, samples = streamsed.Detector(rate, model), sound.repeat(rate // RATE)
+            pieces = np.split(samples, range(0, len(samples), STEP * rate // RATE)[1:])
+            ours = 1000 * cpu_seconds(lambda: list(map(detector.feed, pieces))) / FEED_SECONDS  # noqa: B023
+            show(f"feed, {model}, {rate} Hz", cpu_ms_per_second=ours, share_of_yamnet=ours / theirs)
+
+
+def wall_seconds(*command, repeats=1):
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        subprocess.run([sys.executable, *map(str, command)], check=True, capture_output=True)
+        times.append(time.perf_counter() - began)
+    return float(np.median(times))
+
+
+def write_clips(folder, sound, count):
+    folder.mkdir()
+    for number, clip in enumerate(np.split(sound, count)):
+        soundfile.write(folder / f"{number}.wav", clip, RATE, "PCM_16")
+    return folder
+
+
+def tag(shared):
+    sound = shared.sound(3600)
+    inputs = {"a 1 s clip": (1, 1), "a 10 s clip": (10, 1), "1,000 clips": (1000, 1000), "an hour": (3600, 1)}
+    for name, (seconds, count) in inputs.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            folder, repeats, part = Path(scratch), 5 if seconds <= 10 else 1, min(seconds, PEER_SECONDS)
+            ours = write_clips(folder / "ours", sound[: seconds * RATE], count)
+            theirs = write_clips(folder / "theirs", sound[: part * RATE], min(count, part))
+            peer = [shared.folder / "peers" / "yamnet.py", theirs, folder / "scores"]
+            peer_seconds = wall_seconds(*peer, repeats=repeats)
+            if part < seconds:
+                start_up = wall_seconds(peer[0], write_clips(folder / "least", sound[:STEP], 1), peer[2], repeats=3)
+                peer_seconds = start_up + (peer_seconds - start_up) * seconds / part
+            show(f"tag {name}, YAMNet", seconds=peer_seconds, times_real_time=seconds / peer_seconds)
+            for model in shared.models:
+                for hop in [[], ["--hop", "5"]] if model == "home-10s" and seconds == 3600 else [[]]:
+                    own = wall_seconds("-m", "streamsed", "tag", ours, "--model", model, *hop, repeats=repeats)
+                    figures = {"seconds": own, "times_real_time": seconds / own, "times_yamnet": peer_seconds / own}
+                    show(f"tag {name}, {' '.join([model, *hop])}", **figures)
+
+
+def start(shared):
+    show("start, --help", seconds=wall_seconds("-m", "streamsed", "--help", repeats=5))
+    program = "import streamsed; streamsed.Detector(16000).feed([0.0] * 16000)"
+    show("start, a Detector's first second", seconds=wall_seconds("-c", program, repeats=5))
+
+
+if __name__ == "__main__":
+    run_cases(__doc__, {"feed": feed, "tag": tag, "start": start})

@@ -1,0 +1,97 @@
+"""Times the networks on one core: a window, an export and a training step, beside the plain torch form."""
+
+import copy
+import timeit
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from harness import cpu_seconds, run_cases, show
+from plain_form import make_plain
+
+from streamsed.detection.features import FrontEnd
+from streamsed.detection.session import Session, has_cuda_build
+from streamsed.training.checkpoint import Checkpoint
+from streamsed.training.export.exporter import export
+from streamsed.training.export.precision import to_fp16, to_int8
+from streamsed.training.networks.crnn import Crnn
+from streamsed.training.recipe_files import load_recipe
+
+FULL_SIZE = ("desed/tfd", "desed/tap-mdfd")
+STEP_CLIPS = 2
+CUDA_WINDOWS = 32
+
+
+def untrained(name, shared, clips=1):
+    recipe = load_recipe(name)
+    network, front_end = Crnn(recipe.network, recipe.front_end, len(recipe.classes)), FrontEnd(recipe.front_end)
+    features = front_end.compress(front_end.spectrogram(shared.sound(30)))[None, :, : recipe.clip_frames]
+    state = Checkpoint(recipe, list(recipe.classes), {"student": network.state_dict()}, 1)
+    return state, network, features.repeat(clips, axis=0)
+
+
+def exported(state, precision, features, provider="cpu"):
+    model = export(state, "student", Path(), winograd=precision == "fp32")
+    if precision != "fp32":
+        to_int8(model, features) if precision == "int8" else to_fp16(model)
+    run = Session(model, "0/window/", ["scores"], provider, 1)
+    return lambda: run(features=features)[0]
+
+
+def plain_form(network, features, device="cpu"):
+    plain, batch = make_plain(network).eval().to(device), torch.tensor(features, device=device)
+    return torch.no_grad()(lambda: plain(batch).strong.sigmoid().cpu().numpy())
+
+
+def window(shared):
+    for name in FULL_SIZE:
+        state, network, features = untrained(name, shared)
+        forms = {precision: exported(state, precision, features) for precision in ("fp32", "int8")}
+        plain = plain_form(network, features)
+        theirs = cpu_seconds(plain)
+        show(f"window, {name}, plain torch", ms=1000 * theirs)
+        for precision, run in forms.items():
+            ours, gap = cpu_seconds(run), float(np.abs(run() - plain()).max())
+            show(f"window, {name}, {precision}", ms=1000 * ours, times_plain=theirs / ours, largest_gap=gap)
+
+
+def cuda(shared):
+    if not (has_cuda_build() and torch.cuda.is_available()):
+        show("cuda", skipped="needs a GPU, with CUDA builds of ONNX Runtime and torch")
+        return
+    for name in FULL_SIZE:
+        state, network, features = untrained(name, shared, CUDA_WINDOWS)
+        forms = {precision: exported(state, precision, features, "cuda") for precision in ("fp32", "fp16")}
+        plain = plain_form(network, features, "cuda")
+        for form, run in {"plain torch": plain, **forms}.items():
+            milliseconds = 1000 * float(np.median(timeit.repeat(run, number=1, repeat=7))) / CUDA_WINDOWS
+            show(f"cuda, {name}, {form}", ms_per_window=milliseconds, largest_gap=float(np.abs(run() - plain()).max()))
+
+
+def step_seconds(network, features):
+    return cpu_seconds(lambda: network(torch.tensor(features)).strong.sum().backward(), repeats=2)
+
+
+def step(shared):
+    """Forward and backward."""
+    for name in FULL_SIZE:
+        _, network, features = untrained(name, shared, STEP_CLIPS)
+        ours, theirs = step_seconds(network, features), step_seconds(make_plain(copy.deepcopy(network)), features)
+        show(f"training step, {name}", clips=STEP_CLIPS, seconds=ours, plain_seconds=theirs, times_plain=theirs / ours)
+    for name in ("home", "home-10s"):
+        recipe = load_recipe(name)
+        _, network, features = untrained(name, shared, recipe.data.batch_size)
+        seconds, sound = step_seconds(network, features), recipe.data.batch_size * recipe.data.clip_seconds
+        show(f"training step, {name}", clips=len(features), seconds=seconds, times_real_time=sound / seconds)
+
+
+def export_time(shared):
+    for name in ("home", "home-10s", *FULL_SIZE):
+        state, _, _ = untrained(name, shared)
+        show(f"export, {name}", seconds=cpu_seconds(partial(export, state, "student", Path()), repeats=1))
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    run_cases(__doc__, {"window": window, "cuda": cuda, "step": step, "export": export_time})

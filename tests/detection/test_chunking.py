@@ -1,0 +1,78 @@
+import functools
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from tests.detection.feeding import MODELS, RATE, demo, engine_of, gathered, hear
+
+
+@functools.cache
+def whole(name, rate):
+    return hear(engine_of(name), demo(rate), rate=rate)
+
+
+def assert_same(got, expected):
+    np.testing.assert_allclose(got.scores, expected.scores, atol=1e-4)
+    np.testing.assert_allclose(got.embeddings, expected.embeddings, atol=1e-3)
+    np.testing.assert_array_equal(got.edges, expected.edges)
+    assert [(e.label, e.onset, e.offset) for e in got.events] == [(e.label, e.onset, e.offset) for e in expected.events]
+    assert [e.score for e in got.events] == pytest.approx([e.score for e in expected.events], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", MODELS)
+@settings(max_examples=12)
+@given(
+    cuts=st.lists(st.integers(0, 13 * RATE), max_size=30),
+    rate=st.sampled_from([RATE, 44_100]),
+    patient=st.booleans(),
+)
+@example(cuts=list(range(0, 13 * RATE, 1536)), rate=RATE, patient=False)
+@example(cuts=list(range(700)), rate=RATE, patient=False)
+def test_any_chunking_gives_the_same_scores_and_events(name, cuts, rate, patient):
+    assert whole(name, rate).closed
+    assert_same(hear(engine_of(name), demo(rate), cuts, rate, patient=patient), whole(name, rate))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_streams_in_one_batch_do_not_affect_each_other(name):
+    engine, random = engine_of(name), np.random.default_rng(1)
+    sounds = [demo(), demo()[::-1] * 0.01, np.column_stack([demo(), demo()[::-1]])[: 5 * RATE], demo()[: 3 * RATE]]
+    streams = [engine.open(RATE) for _ in sounds]
+    places, updates = dict.fromkeys(streams, 0), {stream: [] for stream in streams}
+    while live := [(s, sound) for s, sound in zip(streams, sounds, strict=True) if not s.ended]:
+        pieces = {s: sound[places[s] :][: random.choice([1536, 1536, 30_000])] for s, sound in live}
+        for stream, piece in pieces.items():
+            places[stream] += len(piece)
+        for stream, update in engine.step(pieces, [s for s, sound in live if places[s] == len(sound)]).items():
+            updates[stream].append(update)
+    for stream, sound in zip(streams, sounds, strict=True):
+        assert_same(gathered(updates[stream]), hear(engine, sound))
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("length", [1, 100, 321, 640, 5000, 16_000, 16_001, 20_480, 160_000, 170_123])
+def test_scores_run_from_the_first_sample_to_the_last(name, length):
+    heard = hear(engine_of(name), demo()[:length])
+    assert heard.edges[0] == 0
+    assert heard.edges[-1] == pytest.approx(length / RATE, abs=1e-6)
+    assert (np.diff(heard.edges) > 0).all()
+    assert heard.scores.shape == (len(heard.edges) - 1, 17)
+    assert ((heard.scores >= 0) & (heard.scores <= 1)).all()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_stream_without_sound_has_no_frames(name):
+    heard = hear(engine_of(name), np.zeros(0, np.float32))
+    assert heard.events == []
+    assert len(heard.scores) == 0
+
+
+@pytest.mark.parametrize("hop", [0.3, 5, 10])
+def test_any_hop_covers_the_whole_sound(hop):
+    engine = engine_of("home-10s", hop)
+    heard = hear(engine, demo())
+    assert_same(hear(engine, demo(), range(0, 13 * RATE, 7001)), heard)
+    assert heard.edges[-1] == pytest.approx(len(demo()) / RATE)
+    assert "speech" in {event.label for event in heard.closed}

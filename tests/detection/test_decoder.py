@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.ndimage import median_filter
+
+from streamsed.detection.card import DecoderSettings
+from streamsed.detection.clock import Clock
+from streamsed.detection.decoder import Decoder
+from streamsed.detection.hold import held
+from streamsed.detection.median import Median
+from streamsed.detection.thresholds import with_threshold
+
+SCORES = {"_": 0.0, ".": 0.1, "-": 0.4, "#": 0.9}
+SETTINGS = DecoderSettings(
+    threshold=0.5,
+    release_odds=2,
+    early_threshold=0.8,
+    min_seconds=2,
+    gap_seconds=1,
+    lasting_release=0.05,
+    lasting_seconds=4,
+)
+LEAD = 3
+
+
+def decode(late, early=None, cuts=()):
+    """Frames are a second long, and drawn as nothing (_), faint (.), over the release level (-) or threshold (#)."""
+    rows = np.array([[SCORES[mark] for mark in line] for line in (late, early) if line], np.float32).T
+    levels = -np.abs(np.arange(len(rows), dtype=np.float32) - 9)
+    clock = Clock(1.0)
+    decoder = Decoder({"dog": SETTINGS}, clock, LEAD if early else 0)
+    pieces = zip(np.split(rows, sorted(cuts)), np.split(levels, sorted(cuts)), strict=True)
+    decided = [each for piece in pieces for each in decoder.push(*piece)]
+    return decided + [(len(rows), event) for event in decoder.flush()]
+
+
+def times(*lines):
+    return [(frame, event.onset, event.offset) for frame, event in decode(*lines)]
+
+
+@pytest.mark.parametrize(
+    ("late", "expected"),
+    [
+        ("_###____", [(2, 1, None), (5, 1, 4)]),
+        ("_--#--___", [(3, 1, None), (7, 1, 6)]),  # hysteresis, at both ends
+        ("_-----__", []),  # never sure
+        ("_#______", []),  # too short
+        ("_##_##___", [(2, 1, None), (7, 1, 6)]),  # a gap is closed
+        ("_##__##__", [(2, 1, None), (4, 1, 3), (6, 5, None), (8, 5, 7)]),
+        ("###....._", [(1, 0, None), (4, 0, 3)]),
+        ("####..._..__...", [(1, 0, None), (11, 0, 10)]),  # once it has lasted, a faint score keeps it going
+        ("###", [(1, 0, None), (3, 0, 3)]),
+    ],
+)
+def test_events_from_scores(late, expected):
+    assert times(late) == expected
+
+
+def test_an_early_onset_comes_first_and_is_then_refined():
+    assert times("___####___", "_###______") == [(1, 4, None), (8, 3, 7)]
+
+
+def test_an_early_onset_that_is_not_borne_out_is_still_closed():
+    assert times("__________", "_##_______") == [(1, 4, None), (7, 4, 6)]
+
+
+@given(
+    st.lists(st.sampled_from([a + b for a in SCORES for b in "__#"] + ["__"] * 6), min_size=1, max_size=40), st.data()
+)
+def test_the_events_do_not_depend_on_the_calls(frames, data):
+    late, early = ("".join(line) for line in zip(*frames, strict=True))
+    decided = decode(late, early)
+    assert decode(late, early, data.draw(st.lists(st.integers(0, len(late))))) == decided
+    assert decode(late, early, range(len(late))) == decided
+    assert [event.offset is None for _, event in decided] == [True, False] * (len(decided) // 2)
+    edges = [edge for _, event in decided[1::2] for edge in (event.onset, event.offset)]
+    assert edges == sorted(edges)
+
+
+@pytest.mark.parametrize("threshold", [0.1, 0.7, 0.95, 1.0])
+def test_the_early_threshold_follows_a_chosen_one(threshold):
+    assert threshold <= with_threshold(SETTINGS, threshold).early_threshold <= 1
+
+
+def test_each_class_has_its_own_median():
+    scores, lengths = np.random.default_rng(0).random((40, 4), np.float32), [1, 3, 7, 11]
+    expected = [median_filter(scores[:, k], length, mode="reflect") for k, length in enumerate(lengths)]
+    np.testing.assert_array_equal(Median(lengths, 15).mirrored(scores), np.transpose(expected))
+
+
+def test_a_long_median_trails_when_it_may_not_look_ahead():
+    scores = np.random.default_rng(0).random((40, 2), np.float32)
+    got = Median([3, 9], 2).mirrored(scores)
+    assert got[20].tolist() == [np.median(scores[19:22, 0]), np.median(scores[14:23, 1])]
+
+
+@pytest.mark.parametrize("frames", [1, 5, 7, 100])
+def test_holding_equals_its_recurrence(frames):
+    scores, last = np.random.default_rng(0).random((frames, 3), np.float32) ** 4, np.float32([0, 0.5, 1])
+    for row, got in zip(scores, held(scores, last, 6.0), strict=True):
+        odds = 6 * row / (1 - row)
+        last = np.clip(last, row, odds / (1 + odds))
+        np.testing.assert_allclose(got, last, atol=1e-6)
