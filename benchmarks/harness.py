@@ -48,7 +48,7 @@ def cpu_seconds(work, repeats=3):
 
 def show(name, **figures):
     cells = (f"{key} {value:.3g}" if isinstance(value, float) else f"{key} {value}" for key, value in figures.items())
-    print(f"{name:<34}{'  '.join(cells)}", flush=True)
+    print(f"{name:<36} {'  '.join(cells)}", flush=True)
 
 
 def run_cases(description, cases):

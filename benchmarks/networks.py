@@ -32,7 +32,7 @@ def untrained(name, shared, clips=1):
 
 
 def exported(state, precision, features, provider="cpu"):
-    model = export(state, "student", Path(), winograd=precision == "fp32")
+    model = export(state, "student", Path(), winograd=precision != "fp16")
     if precision != "fp32":
         to_int8(model, features) if precision == "int8" else to_fp16(model)
     run = Session(model, "0/window/", ["scores"], provider, 1)

@@ -1,15 +1,18 @@
-"""The dynamic layers as they are usually written in torch: convolve with every basis kernel, then mix the results."""
+"""The dynamic layers in their usual torch form: each branch alone convolves with every basis kernel, then mixes."""
 
 import types
 
 import torch
 from torch.nn import functional
 
-from streamsed.training.networks.dynamic import DynamicBranch
+from streamsed.training.networks.pooling import encoders_by_input
 
 
 def _convolve_then_mix(branch, x, timeline):
-    attention = branch.attention(x, timeline).permute(0, 3, 1, 2)[:, :, None]  # (B, kernels, 1, 1, F)
+    seen = {"input": x, "velocity": (x - x.roll(1, dims=2)).abs()}
+    groups = encoders_by_input([branch.attention.pooling]).items()
+    encodings = {each: each(each.convolution(seen[name], timeline)) for name, group in groups for each in group}
+    attention = branch.attention(x, encodings, timeline).permute(0, 3, 1, 2)[:, :, None]  # (B, kernels, 1, 1, F)
     total = 0
     for dilation, chosen in branch.kernels_by_dilation.items():
         kernels = branch.plain_kernels[chosen].flatten(0, 1)
@@ -18,11 +21,15 @@ def _convolve_then_mix(branch, x, timeline):
     return total
 
 
+def _each_branch(branches, x, timeline):
+    return [_convolve_then_mix(branch, x, timeline) for branch in branches]
+
+
 def make_plain(network):
     """Changes a windowed network in place. It gives the same scores as before."""
-    for branch in network.modules():
-        if isinstance(branch, DynamicBranch):
+    for block in network.blocks:
+        block.branches.forward = types.MethodType(_each_branch, block.branches)
+        for branch in block.branches:
             branch.plain_kernels = torch.nn.Parameter(branch.kernels.detach().permute(0, 4, 3, 1, 2).contiguous())
             del branch.kernels
-            branch.forward = types.MethodType(_convolve_then_mix, branch)
     return network

@@ -61,7 +61,7 @@ def finished_model(state: Checkpoint, name: str, path: Path, folder: Path | None
         )
     if precision == "int8" and not folder:
         raise UsageError("int8 takes its scales from real sound: give the run's --data")
-    model = export(state, name, path, winograd=precision == "fp32")
+    model = export(state, name, path, winograd=precision != "fp16")
     if precision == "fp16":
         to_fp16(model)
     if not folder:

@@ -99,10 +99,11 @@ def _best_decoders(reel: Reel, aims: Aims) -> dict[str, DecoderSettings]:
             for label, grid in zip(labels, grids, strict=True)
         ]
     )
-    # Neighbouring thresholds are averaged, so that luck with a few events does not decide.
+    # Neighbouring thresholds are averaged, and the other classes have half the say, so that luck does not decide.
     smooth = uniform_filter(trials, (1, 3, 1, 1), mode="nearest").reshape(len(labels), -1, 3)
     for cost in FALSE_ALARM_COSTS:
-        best = (smooth[..., 0] - cost * smooth[..., 2]).argmax(1)
+        worth = smooth[..., 0] - cost * smooth[..., 2]
+        best = (worth + worth.mean(0)).argmax(1)
         _, right, false = trials.reshape(smooth.shape)[range(len(labels)), best].sum(0)
         if right >= aims.precision * (right + false):
             break

@@ -8,7 +8,7 @@ import torch
 from scipy.special import expit, softmax
 
 from streamsed.detection.features import FrontEndSettings
-from streamsed.training.networks.convolution import convolve_mixed
+from streamsed.training.networks.convolution import convolve_mixed, mix_kernels
 from streamsed.training.networks.crnn import Block, Crnn, parameter_count
 from streamsed.training.networks.settings import NetworkSettings
 from streamsed.training.networks.timeline import Carry, Clip
@@ -100,7 +100,9 @@ def test_the_mixed_convolution_has_the_right_gradient(stride, dilation):
     torch.manual_seed(0)
     shapes = (1, 2, 7 - stride[0] + 4 * (stride[0] - 1), 4), (2, 3, 3, 2, 2), (1, 2, 4 // stride[1], 2)
     inputs = [torch.randn(shape, dtype=torch.double, requires_grad=True) for shape in shapes]
-    assert torch.autograd.gradcheck(lambda *each: convolve_mixed(*each, stride, dilation), inputs)
+    assert torch.autograd.gradcheck(
+        lambda x, *rest: convolve_mixed(x, [mix_kernels(*rest)], stride, dilation)[0], inputs
+    )
 
 
 def test_running_pooling_is_a_decaying_softmax_over_earlier_cells():

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
@@ -10,19 +9,15 @@ from streamsed.arrays import Floats
 from streamsed.training.export.graph import Graph, Map
 from streamsed.training.export.layers import convolutions, dense, norm_affine
 from streamsed.training.export.timeline import CarryNodes, TimelineNodes
-from streamsed.training.networks.dynamic import DynamicBranch, Encoder, TemporalPooling
+from streamsed.training.networks.dynamic import DynamicBranch
+from streamsed.training.networks.pooling import Encoder, TemporalPooling, encoders_by_input
 
 
 def _encodings(poolings: Sequence[TemporalPooling], x: Map, timeline: TimelineNodes) -> dict[Encoder, Map]:
     """All the encoders of a block share two convolutions: one of the input, and one of its velocity."""
     graph, encodings = timeline.graph, {}
-    of_input = [each.saliency for each in poolings if each.saliency]
-    of_input += [cast("Encoder", each.attention["time"]) for each in poolings if "time" in each.attention]
-    of_velocity = [cast("Encoder", each.attention["velocity"]) for each in poolings if "velocity" in each.attention]
-    for encoders in filter(None, (of_input, of_velocity)):
-        seen = x
-        if encoders is of_velocity:
-            seen = x.named(graph("Abs", graph("Sub", x.name, timeline.previous(poolings[0], x))))
+    for name, encoders in encoders_by_input(poolings).items():
+        seen = x if name == "input" else x.named(graph("Abs", graph("Sub", x.name, timeline.previous(poolings[0], x))))
         hidden = convolutions(
             [(each.convolution, norm_affine(each.norm)) for each in encoders], seen, timeline, relu=True
         )
@@ -42,7 +37,7 @@ def kernel_attention(branches: Sequence[DynamicBranch], x: Map, timeline: Timeli
     for layer in (branch.attention for branch in branches):
         saliency = layer.pooling.saliency
         values = on_grid.named(graph("Sigmoid", encodings[saliency].name)) if saliency else on_grid
-        attended = cast("Sequence[Encoder]", layer.pooling.attention.values())
+        attended = layer.pooling.terms.values()
         terms = [*mean, *(timeline.pool(encoder, values, encodings[encoder], cell_frames) for encoder in attended)]
         pooled = terms[0].named(graph.add([term.name for term in terms]))
         hidden = dense(graph, layer.squeeze, graph.patches(pooled, (1, 3)), norm_affine(layer.norm), relu=True)

@@ -1,8 +1,7 @@
 """Each layer as ONNX nodes, with its batch norm folded into the weights before it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 import torch
@@ -93,7 +92,7 @@ def block_nodes(block: Block, x: Map, timeline: TimelineNodes, dynamic: DynamicN
     parts, static = [], block.static.layer.out_channels if block.static else 0
     if block.static:
         parts += convolutions([(block.static, (scale[:static], shift[:static]))], x, timeline, fused_relu)
-    if branches := list(cast("Iterable[DynamicBranch]", block.branches)):
+    if branches := block.branches.each():
         scales, shifts = np.split(scale[static:], len(branches)), np.split(shift[static:], len(branches))
         kernels = [array(branch.kernels) * own for branch, own in zip(branches, scales, strict=True)]
         parts += [

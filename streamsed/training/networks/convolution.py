@@ -1,5 +1,6 @@
-"""3x3 convolutions: the ordinary one, and the one whose kernel differs by frequency and cell."""
+"""Convolutions: the ordinary ones, and the one whose kernel differs by frequency and cell."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -18,6 +19,16 @@ class Convolution(nn.Module):
     def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
         y: Tensor = self.layer(timeline.pad(self, x, 1, self.stride[0]))
         return y
+
+
+class Pointwise(nn.Conv2d):
+    """A 1x1 convolution as a matrix product. torch's own takes a slow path on one thread, and changes the layout."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 1)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return functional.linear(input.permute(0, 2, 3, 1), self.weight.flatten(1), self.bias).permute(0, 3, 1, 2)
 
 
 def _patch_view(x: Tensor, stride: tuple[int, int], dilation: tuple[int, int], cells: int) -> Tensor:
@@ -45,14 +56,19 @@ class _Patches(torch.autograd.Function):
         return total, None, None, None
 
 
+def mix_kernels(kernels: Tensor, attention: Tensor) -> Tensor:
+    """(K, 3, 3, I, O) kernels by (B, cells, F', K) attention: (B, cells, F', 9 I, O)."""
+    return torch.unflatten(attention @ kernels.flatten(1), 3, (-1, kernels.shape[-1]))
+
+
 def convolve_mixed(
-    x: Tensor, kernels: Tensor, attention: Tensor, stride: tuple[int, int], dilation: tuple[int, int]
-) -> Tensor:
-    """Mixes (K, 3, 3, I, O) kernels by (B, cells, F', K) attention, then convolves: a K-th of the plain form's work.
+    x: Tensor, mixed: Sequence[Tensor], stride: tuple[int, int], dilation: tuple[int, int]
+) -> list[Tensor]:
+    """Convolves with each of `mixed`: a K-th of the work of convolving with every basis kernel and mixing the results.
 
     `x` is already padded in time.
     """
     padded = functional.pad(x.permute(0, 2, 3, 1), (0, 0, dilation[1], dilation[1]))
-    patches: Tensor = _Patches.apply(padded, stride, dilation, attention.shape[1])
-    mixed = torch.unflatten(attention @ kernels.flatten(1), 3, (-1, kernels.shape[-1]))
-    return (patches.flatten(4) @ mixed).transpose(2, 3).flatten(1, 2).contiguous().permute(0, 3, 1, 2)
+    patches: Tensor = _Patches.apply(padded, stride, dilation, mixed[0].shape[1])
+    products = patches.flatten(4) @ (torch.cat(list(mixed), dim=4) if len(mixed) > 1 else mixed[0])
+    return list(products.transpose(2, 3).flatten(1, 2).contiguous().permute(0, 3, 1, 2).chunk(len(mixed), dim=1))

@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from streamsed.detection.features import FrontEndSettings
 from streamsed.errors import SettingsError
-from streamsed.training.networks.convolution import Convolution
-from streamsed.training.networks.dynamic import DynamicBranch
+from streamsed.training.networks.convolution import Convolution, Pointwise
+from streamsed.training.networks.dynamic import DynamicBranch, DynamicBranches
 from streamsed.training.networks.scaling import contrast_planes, minmax_plane
 from streamsed.training.networks.settings import BlockSettings, NetworkSettings
 from streamsed.training.networks.timeline import Carry, Clip, Timeline
@@ -36,13 +36,13 @@ class Block(nn.Module):
         self.pool = block.pool
         static = block.static_channels
         self.static = Convolution(inputs, static, block.stride, bias=not block.branches) if static else None
-        self.branches = nn.ModuleList(DynamicBranch(inputs, block, branch, settings) for branch in block.branches)
+        self.branches = DynamicBranches(DynamicBranch(inputs, block, branch, settings) for branch in block.branches)
         self.norm = nn.BatchNorm2d(block.channels, eps=1e-3, momentum=settings.norm_momentum)
-        self.gate = nn.Conv2d(block.channels, block.channels, 1) if settings.activation == "gate" else None
+        self.gate = Pointwise(block.channels, block.channels) if settings.activation == "gate" else None
         self.dropout = nn.Dropout(settings.block_dropout)
 
     def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
-        parts = [layer(x, timeline) for layer in (self.static, *self.branches) if layer]
+        parts = ([self.static(x, timeline)] if self.static else []) + self.branches(x, timeline)
         y = self.norm(torch.cat(parts, dim=1) if len(parts) > 1 else parts[0])
         x = self.dropout(y * self.gate(y).sigmoid() if self.gate else y.relu_())
         return x if self.pool == (1, 1) else functional.avg_pool2d(x, self.pool)
@@ -78,7 +78,7 @@ class Crnn(nn.Module):
     def mix_evenly(self, evenly: bool) -> None:
         self.evenly_mixed = evenly
         for layer in self.modules():
-            if isinstance(layer, DynamicBranch):
+            if isinstance(layer, DynamicBranches):
                 layer.evenly_mixed = evenly
 
     def forward(self, features: Tensor, carry: Carry | None = None) -> Prediction:

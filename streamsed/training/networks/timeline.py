@@ -39,7 +39,10 @@ class Clip:
         return x.roll(1, dims=2)
 
     def pool(self, key: Hashable, x: Tensor, logits: Tensor | None = None) -> Tensor:
-        return x.mean(2, keepdim=True) if logits is None else (x * logits.softmax(2)).sum(2, keepdim=True)
+        if logits is None:
+            return x.mean(2, keepdim=True)
+        # In the order that the memory has, which spares a copy.
+        return (x * logits.movedim(1, 3).softmax(1).movedim(3, 1)).sum(2, keepdim=True)
 
     def background(self, key: Hashable, x: Tensor) -> Tensor:
         return x.mean(2, keepdim=True)
