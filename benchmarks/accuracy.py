@@ -105,33 +105,24 @@ def changes(shared):
 
 
 def day(shared):
-    """The scenes joined into one stream and repeated; the last round against the first."""
+    """The scenes joined into one stream and repeated. The figures are the last round's."""
     scenes, engine = [shared.scene(name) for name in shared.truth], Engine(load_model(shared.models[0]))
     starts = np.cumsum([0, *map(len, scenes)]) / RATE
     joined = zip(starts, shared.truth.values(), strict=False)
     truth = {"all": [Label(start + on, start + off, label) for start, labels in joined for on, off, label in labels]}
     stream, rounds = engine.open(RATE, patient=True), int(np.ceil(HOURS * 3600 / starts[-1]))
-    for number in range(rounds):
+    sizes = []
+    for _ in range(rounds):
         updates = [engine.step({stream: samples})[stream] for samples in scenes]
-        if number in (0, rounds - 1):
-            zero, classes = number * starts[-1], engine.model.classes
-            events = [
-                Label(max(0, e.onset - zero), e.offset - zero, e.label)
-                for u in updates
-                for e in u.events
-                if (e.offset or 0) > zero
-            ]
-            edges = np.concatenate([updates[0].edges[:1], *(each.edges[1:] for each in updates)]) - zero
-            kept = edges[:-1] >= 0
-            table = FrameScores(edges[np.r_[kept, True]], np.concatenate([each.scores for each in updates])[kept])
-            figures = event_summary(truth, {"all": events}, classes) | {
-                "rss_mb": psutil.Process().memory_info().rss >> 20
-            }
-            show(
-                f"one stream, to hour {(number + 1) * starts[-1] / 3600:.1f}",
-                psds1=psds(truth, {"all": table}, classes, PSDS1).value,
-                **figures,
-            )
+        sizes.append(psutil.Process().memory_info().rss >> 20)
+    zero, classes = (rounds - 1) * starts[-1], engine.model.classes
+    closed = [event for update in updates for event in update.events if (event.offset or 0) > zero]
+    events = {"all": [Label(max(0, event.onset - zero), event.offset - zero, event.label) for event in closed]}
+    edges = np.concatenate([updates[0].edges[:1], *(update.edges[1:] for update in updates)]) - zero
+    kept = edges[:-1] >= 0
+    table = {"all": FrameScores(edges[np.r_[kept, True]], np.concatenate([update.scores for update in updates])[kept])}
+    figures = {"psds1": psds(truth, table, classes, PSDS1).value} | event_summary(truth, events, classes)
+    show(f"one stream, to hour {rounds * starts[-1] / 3600:.1f}", **figures, rss_mb_every_fourth_round=sizes[::4])
 
 
 def long_sounds(shared):
