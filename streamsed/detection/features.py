@@ -88,7 +88,7 @@ class FrontEnd:
         power: Floats = np.square(bins, out=bins)
         if len(power) != self.settings.channels:
             # Mixing by power, unlike adding samples, lets no channel cancel another.
-            return power.mean(axis=0, keepdims=True).repeat(self.settings.channels, axis=0)
+            power = power.mean(axis=0, keepdims=True).repeat(self.settings.channels, axis=0)
         return power
 
     def levels_dbfs(self, power: Floats) -> Floats:

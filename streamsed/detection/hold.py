@@ -15,7 +15,7 @@ def held(scores: Floats, before: Floats, odds: Floats | float) -> Floats:
 
     `scores` is (frames, ...), and `before` is the last frame of the previous call.
     """
-    high = scores * odds / (1 + scores * (odds - 1))
+    high: Floats = scores * odds / (1 + scores * (odds - 1))
     if len(scores) <= FEW_FRAMES:
         for low, frame in zip(scores, high, strict=True):
             before = np.minimum(np.maximum(before, low), frame, out=frame)

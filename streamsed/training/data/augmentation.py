@@ -26,7 +26,7 @@ def mix_up(spectra: Floats, labels: Floats, alpha: float, random: np.random.Gene
 def mask_time(spectra: Floats, labels: Floats, widths: tuple[int, int], random: np.random.Generator) -> None:
     scores = labels.shape[1]
     width, frames_per_score = (
-        min(scores, int(random.integers(*sorted(widths), endpoint=True))),
+        min(scores, int(random.integers(min(widths), max(widths), endpoint=True))),
         spectra.shape[2] // scores,
     )
     start = int(random.integers(scores - width, endpoint=True))
@@ -39,5 +39,5 @@ def filter_gains(clips: int, bands: int, decibels: tuple[float, float], random: 
     count = min(int(random.choice(FILTER_BANDS)), max(1, bands // NARROWEST_FILTER_BAND))
     slack = np.sort(random.integers(max(0, bands - count * NARROWEST_FILTER_BAND), size=count - 1, endpoint=True))
     edges = np.r_[0, slack + NARROWEST_FILTER_BAND * np.arange(1, count), bands]
-    gains = 10 ** (random.uniform(*sorted(decibels), (clips, 1, 1, count)) / 20)
-    return gains.repeat(np.diff(edges), axis=3).astype(np.float32)
+    gains = 10 ** (random.uniform(min(decibels), max(decibels), (clips, 1, 1, count)) / 20)
+    return np.asarray(gains.repeat(np.diff(edges), axis=3), np.float32)

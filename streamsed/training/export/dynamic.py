@@ -15,7 +15,8 @@ from streamsed.training.networks.pooling import Encoder, TemporalPooling, encode
 
 def _encodings(poolings: Sequence[TemporalPooling], x: Map, timeline: TimelineNodes) -> dict[Encoder, Map]:
     """All the encoders of a block share two convolutions: one of the input, and one of its velocity."""
-    graph, encodings = timeline.graph, {}
+    graph = timeline.graph
+    encodings: dict[Encoder, Map] = {}
     for name, encoders in encoders_by_input(poolings).items():
         seen = x if name == "input" else x.named(graph("Abs", graph("Sub", x.name, timeline.previous(poolings[0], x))))
         hidden = convolutions(

@@ -41,7 +41,7 @@ class TemporalPooling(nn.Module):
         super().__init__()
         self.stride = stride
         self.with_mean = "mean" in settings.pooling_terms
-        self.terms = {
+        self.terms: dict[str, Encoder] = {
             term: Encoder(channels, stride) for term in ("time", "velocity") if term in settings.pooling_terms
         }
         self.attention = nn.ModuleDict(self.terms)
