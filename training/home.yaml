@@ -12,7 +12,6 @@ optimiser:
 tuning:
   median_lengths: [3, 5, 7, 9]
   precision: 0.86
-  delay_cost: 1.2
   release_odds: 2.5
   steady: [blender, frying, running_water, siren, vacuum_cleaner]
   gap_share: 0.1

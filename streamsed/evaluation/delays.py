@@ -34,16 +34,22 @@ def _medians(delays: Doubles) -> dict[str, float]:
     return {"onset_delay_seconds": float(onset), "offset_delay_seconds": float(offset)}
 
 
-def median_delays(
+def delays_by_class(
     truth: SoundsByFile, events: Mapping[str, Iterable[ReportedEvent]], classes: Sequence[str]
-) -> Figures:
-    """Over the true events that were found: to the onset of the first detection on each, and the offset of the last."""
+) -> dict[str, Doubles]:
     rows: dict[str, list[tuple[float, ...]]] = defaultdict(list)
     for number, file in enumerate(truth):
         for event in events.get(file, ()):
             rows[event.label].append((number, event.onset, event.offset, event.onset_reported, event.offset_reported))
     spans = spans_by_label(truth, truth)
-    delays = {label: _delays(spans[label], rows[label]) for label in classes}
+    return {label: _delays(spans[label], rows[label]) for label in classes}
+
+
+def median_delays(
+    truth: SoundsByFile, events: Mapping[str, Iterable[ReportedEvent]], classes: Sequence[str]
+) -> Figures:
+    """Over the true events that were found: to the onset of the first detection on each, and the offset of the last."""
+    delays = delays_by_class(truth, events, classes)
     return Figures(
         _medians(np.concatenate(list(delays.values()))), {label: _medians(each) for label, each in delays.items()}
     )

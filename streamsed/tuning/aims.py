@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Aims:
     precision: float = 0.88  # over all classes, where any overlap counts
-    delay_cost: float = 1.0  # what a second's delay of an onset costs, as a share of finding it
+    delay_cost: float = 0.85  # the share of an event's worth that a streaming network loses by a late onset
     median_lengths: tuple[int, ...] = (3, 5, 7, 11, 15, 21, 31)  # to choose from, in score frames
     hold_odds: tuple[float, ...] = (2, 3, 5, 8)  # to choose from, for a streaming network
     release_odds: float = 3.0

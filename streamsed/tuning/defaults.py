@@ -15,7 +15,7 @@ from streamsed.detection.hold import held
 from streamsed.detection.median import Median
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
-from streamsed.evaluation.delays import median_delays
+from streamsed.evaluation.delays import delays_by_class
 from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.psds import PSDS1, psds
@@ -27,6 +27,9 @@ EARLY_HEADROOMS = (2.0, 1.4, 1.0, 0.7, 0.4)  # 1 - early threshold, as a share o
 FALSE_ALARM_COSTS = np.geomspace(0.002, 1, 120)  # where finding every event of a class is worth 1
 LASTING_RELEASE = 0.015
 FRAGMENT_COST = 0.5
+DEAFNESS_COST = 1e6  # a class is never left finding nothing, if any setting finds something
+PROMPT_SECONDS = 0.3
+RECALL_POWER = 0.75  # under 1, so that a hard class is not given up for a little more of an easy one
 
 
 def _with_member(model: Model, member: Member) -> Model:
@@ -83,10 +86,10 @@ def _trial(reel: Reel, label: str, settings: DecoderSettings, aims: Aims) -> tup
     right = np.nan_to_num(figures["overlap_precision"]) * figures["detections"]
     if not right:
         return 0.0, 0.0, figures["detections"]
-    delay = median_delays(truth, events, [label]).overall["onset_delay_seconds"] if reel.early_lead else 0.0
-    share = 1 - aims.delay_cost * np.clip(delay - 0.2, 0, 0.6) - FRAGMENT_COST * (figures["detections_per_event"] - 1)
-    # By the root, so that a hard class is not given up for a little more of an easy one.
-    return np.sqrt(figures["overlap_recall"] * max(0, share)), right, figures["detections"] - right
+    urgent = reel.early_lead and label not in aims.steady
+    late = np.mean(delays_by_class(truth, events, [label])[label][:, 0] > PROMPT_SECONDS) if urgent else 0.0
+    share = 1 - aims.delay_cost * late - FRAGMENT_COST * (figures["detections_per_event"] - 1)
+    return (figures["overlap_recall"] * max(0.0, float(share))) ** RECALL_POWER, right, figures["detections"] - right
 
 
 def _best_decoders(reel: Reel, aims: Aims) -> dict[str, DecoderSettings]:
@@ -101,9 +104,10 @@ def _best_decoders(reel: Reel, aims: Aims) -> dict[str, DecoderSettings]:
     )
     # Neighbouring thresholds are averaged, and the other classes have half the say, so that luck does not decide.
     smooth = uniform_filter(trials, (1, 3, 1, 1), mode="nearest").reshape(len(labels), -1, 3)
+    deaf = trials.reshape(smooth.shape)[..., 1] == 0
     for cost in FALSE_ALARM_COSTS:
         worth = smooth[..., 0] - cost * smooth[..., 2]
-        best = (worth + worth.mean(0)).argmax(1)
+        best = (worth + worth.mean(0) - DEAFNESS_COST * deaf).argmax(1)
         _, right, false = trials.reshape(smooth.shape)[range(len(labels)), best].sum(0)
         if right >= aims.precision * (right + false):
             break
