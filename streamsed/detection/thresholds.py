@@ -19,9 +19,9 @@ def _known(label: str, card: Card) -> str:
 
 
 def with_threshold(settings: DecoderSettings, threshold: float) -> DecoderSettings:
-    """The early threshold keeps its place between the threshold and 1, so that it never undercuts a stricter choice."""
+    """The early threshold keeps its place between the threshold and 1. One that was tuned lower is raised to it."""
     headroom = (1 - settings.early_threshold) / max(1e-6, 1 - settings.threshold)
-    return replace(settings, threshold=threshold, early_threshold=1 - headroom * (1 - threshold))
+    return replace(settings, threshold=threshold, early_threshold=max(threshold, 1 - headroom * (1 - threshold)))
 
 
 def decoder_settings(card: Card, options: StreamOptions) -> dict[str, DecoderSettings]:

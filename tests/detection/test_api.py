@@ -38,6 +38,10 @@ def test_a_long_array_gives_the_events_of_its_pieces():
     assert sum(event.offset - event.onset > 2 for event in events) == 6
 
 
+def test_a_low_threshold_finds_nothing_in_silence():
+    assert closed(streamsed.Detector(RATE, threshold=0.3), np.zeros(5 * RATE)) == []
+
+
 def test_thresholds_apply_to_all_classes_or_to_one():
     assert closed(streamsed.Detector(RATE, threshold=1), demo()) == []
     labels = {event.label for event in closed(streamsed.Detector(RATE, threshold={"speech": 1}), demo())}

@@ -79,8 +79,9 @@ def test_the_events_do_not_depend_on_the_calls(frames, data):
 
 
 @pytest.mark.parametrize("threshold", [0.1, 0.7, 0.95, 1.0])
-def test_the_early_threshold_follows_a_chosen_one(threshold):
-    assert threshold <= with_threshold(SETTINGS, threshold).early_threshold <= 1
+@pytest.mark.parametrize("tuned", [SETTINGS, DecoderSettings(threshold=0.95, early_threshold=0.9)])
+def test_the_early_threshold_follows_a_chosen_one(tuned, threshold):
+    assert threshold <= with_threshold(tuned, threshold).early_threshold <= 1
 
 
 def test_each_class_has_its_own_median():
