@@ -26,7 +26,7 @@ CUDA_WINDOWS = 32
 def untrained(name, shared, clips=1):
     recipe = load_recipe(name)
     network, front_end = Crnn(recipe.network, recipe.front_end, len(recipe.classes)), FrontEnd(recipe.front_end)
-    features = front_end.compress(front_end.spectrogram(shared.sound(30)))[None, :, : recipe.clip_frames]
+    features = front_end.features(shared.sound(30))[None, :, : recipe.clip_frames]
     state = Checkpoint(recipe, list(recipe.classes), {"student": network.state_dict()}, 1)
     return state, network, features.repeat(clips, axis=0)
 

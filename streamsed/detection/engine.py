@@ -56,7 +56,7 @@ class Engine:
         *,
         patient: bool = False,
     ) -> Stream:
-        """A patient stream, such as a file, gets the same results up to a second later, for less work."""
+        """A patient stream, such as a file, gets the same results up to a cell later, for less work."""
         decoder = decoder_settings(self.model.card, options or StreamOptions())
         return Stream(self._layout, decoder, sample_rate, start_seconds, patient)
 

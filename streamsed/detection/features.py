@@ -110,10 +110,9 @@ class FrontEnd:
         """A whole mono clip to linear (model channels, frames, bands)."""
         return self.spectra(self.power(FeatureStream(self).frames(samples[None], last=True)))
 
-    def log_spectrogram(self, samples: Floats) -> Floats:
-        """A whole mono clip to (frames, bands), in natural logarithms."""
-        first_channel: Floats = self.compress(self.spectrogram(samples))[0]
-        return first_channel
+    def features(self, samples: Floats) -> Floats:
+        """A whole mono clip as a network takes it: (model channels, frames, bands), in natural logarithms."""
+        return self.compress(self.spectrogram(samples))
 
 
 class FeatureStream:

@@ -41,7 +41,7 @@ def _calibration_windows(model: Model, audio: Path) -> Iterator[Floats]:
     front_end, frames = FrontEnd(member.front_end), member.span_steps * member.frames_per_step
     recordings = list(find_recordings([audio]))
     for recording in recordings[:: max(1, len(recordings) // CALIBRATION_WINDOWS)]:
-        features = front_end.compress(front_end.spectrogram(read_audio(recording.path, model.sample_rate)))
+        features = front_end.features(read_audio(recording.path, model.sample_rate))
         yield lengthened(features, frames)[:, :frames]
 
 

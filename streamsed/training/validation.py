@@ -63,9 +63,7 @@ class SceneValidation:
     def __init__(self, labels: Path, audio: Path, recipe: Recipe) -> None:
         self._truth, self._recipe = read_labels(labels), recipe
         front_end, rate = FrontEnd(recipe.front_end), recipe.front_end.sample_rate
-        self._features = {
-            name: front_end.compress(front_end.spectrogram(read_audio(audio / name, rate))) for name in self._truth
-        }
+        self._features = {name: front_end.features(read_audio(audio / name, rate)) for name in self._truth}
 
     def psds1(self, network: Crnn) -> float:
         seconds, tables = self._recipe.front_end.frame_seconds * network.settings.frames_per_score, {}

@@ -25,7 +25,7 @@ def untrained(name, *changes):
 
 def features_of(state, samples):
     front_end = FrontEnd(state.recipe.front_end)
-    return front_end.compress(front_end.spectrogram(samples))[:, : state.recipe.clip_frames]
+    return front_end.features(samples)[:, : state.recipe.clip_frames]
 
 
 @pytest.mark.parametrize("name", ["tfd", "mdfd"])
@@ -52,7 +52,7 @@ def test_a_streaming_network_in_its_general_form_equals_torch(tmp_path):
     )
     model = export(state, "student", tmp_path / "m.onnx")
     front_end, engine = FrontEnd(state.recipe.front_end), Engine(model)
-    features = front_end.compress(front_end.spectrogram(demo()))[None, :, :640]
+    features = front_end.features(demo())[None, :, :640]
     expected = network(torch.tensor(features)).early.sigmoid()[0, engine.early_lead :, :17].detach()
     stream = engine.open(RATE)
     early = np.concatenate([engine.step({stream: each})[stream].early_scores for each in np.array_split(demo(), 90)])
