@@ -23,7 +23,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_argument("--model", metavar="NAME|PATH", help="a bundled model or an .onnx file (default: home)")
     flags.add_argument("--provider", choices=PROVIDERS, help="where the model runs (default: auto)")
     flags.add_argument("--threads", type=int, metavar="N", help="threads for the model (default: 1)")
-    flags.add_argument("--labels", type=_labels, metavar="A,B", help="report these classes alone")
+    flags.add_argument("--labels", type=_labels, metavar="A,B", help="report these alone, even if off by default")
     flags.add_argument(
         "--threshold",
         type=_threshold,

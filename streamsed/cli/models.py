@@ -18,6 +18,7 @@ def run(arguments: argparse.Namespace) -> int:
     for name in bundled_models():
         card = load_model(name).card
         default = " (default)" * (name == DEFAULT_MODEL)
-        rows.append([name + default, str(len(card.classes)), band(card.members[0]), card.description])
+        off = f", and {len(card.off_by_default)} off" * bool(card.off_by_default)
+        rows.append([name + default, f"{len(card.on_by_default)}{off}", band(card.members[0]), card.description])
     print(table(rows))
     return 0

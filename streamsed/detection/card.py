@@ -76,7 +76,13 @@ class Card:
     licence: str = ""
     credits: str = ""
     evaluation: dict[str, Any] = field(default_factory=dict)  # on the data that the decoder was tuned on
+    off_by_default: tuple[str, ...] = ()  # classes that are reported only when they are asked for by name
+    notes: tuple[str, ...] = ()  # sentences for the card's text
     format: int = MODEL_FORMAT
+
+    @property
+    def on_by_default(self) -> tuple[str, ...]:
+        return tuple(label for label in self.classes if label not in self.off_by_default)
 
 
 def _with_tuples(plain: dict[str, Any], **built: object) -> dict[str, Any]:

@@ -46,35 +46,62 @@ def _member_line(member: Member) -> str:
     )
 
 
+def _member_lines(card: Card) -> list[str]:
+    if len(card.members) == 1:
+        return [_member_line(card.members[0])]
+    total = sum(member.weight for member in card.members)
+    return [
+        f"It fuses {len(card.members)} networks: a class's score is the weighted mean over those that have the class.",
+        *(
+            f"{number}. Weight {member.weight / total:.2f}, {len(member.classes)} classes. {_member_line(member)}"
+            for number, member in enumerate(card.members, 1)
+        ),
+    ]
+
+
 def _evaluation_lines(card: Card) -> list[str]:
     figures = card.evaluation
     if not figures:
         return ["Its thresholds were not tuned, and it was not measured."]
-    overall = ", ".join(f"{name} {_figure(figures[key], 3)}" for key, name in OVERALL.items())
+    overall = ", ".join(f"{name} {_figure(figures.get(key), 3)}" for key, name in OVERALL.items())
     lines = [
         f"On the {len(figures['files_scored'])} recordings that its thresholds were tuned on: {overall}. "
         "Any overlap counts for precision and recall. Expect less on other recordings."
     ]
-    recalls = {label: own["overlap_recall"] for label, own in figures["classes"].items()}
+    recalls = {label: own.get("overlap_recall") for label, own in figures["classes"].items()}
     if weak := [label for label, recall in recalls.items() if recall is not None and recall < WEAK_RECALL]:
         lines.append(f"Weak classes, with a recall under {WEAK_RECALL}: {', '.join(weak)}.")
     return lines
 
 
-def card_text(card: Card) -> str:
+def _class_table(card: Card) -> str:
     by_class = card.evaluation.get("classes", {})
     columns = BY_CLASS if by_class else {}
     rows = [
-        [label, _figure(card.decoder[label].threshold), *(_figure(by_class[label][key]) for key in columns)]
+        [
+            label + " (off)" * (label in card.off_by_default),
+            _figure(card.decoder[label].threshold),
+            *(_figure(by_class.get(label, {}).get(key)) for key in columns),
+        ]
         for label in card.classes
     ]
-    before = [card.description, *map(_member_line, card.members), *_evaluation_lines(card)]
-    after = ["It is no certified safety device.", card.licence and f"Licence: {card.licence}", card.credits]
+    return table([["class", "threshold", *columns.values()], *rows])
+
+
+def card_text(card: Card) -> str:
+    before = [card.description, *_member_lines(card), *_evaluation_lines(card)]
+    after = [
+        "A class marked (off) is reported only when it is named in `--labels`." * bool(card.off_by_default),
+        *card.notes,
+        "It is no certified safety device.",
+        card.licence and f"Licence: {card.licence}",
+        card.credits,
+    ]
     return "\n\n".join(
         [
             f"# {card.name}",
             *(textwrap.fill(text, WIDTH) for text in before if text),
-            table([["class", "threshold", *columns.values()], *rows]),
+            _class_table(card),
             *(textwrap.fill(text, WIDTH) for text in after if text),
         ]
     )

@@ -26,11 +26,14 @@ def with_threshold(settings: DecoderSettings, threshold: float) -> DecoderSettin
 
 def decoder_settings(card: Card, options: StreamOptions) -> dict[str, DecoderSettings]:
     """For each label that the stream reports, in the model's order."""
-    chosen = set(card.classes) if options.labels is None else {_known(label, card) for label in options.labels}
+    chosen = set(card.on_by_default if options.labels is None else (_known(label, card) for label in options.labels))
     if not chosen:
         raise SettingsError(f"no label was chosen: name some of {', '.join(card.classes)}")
     overrides = {} if options.threshold is None else dict.fromkeys(card.classes, options.threshold)
     overrides |= {_known(label, card): threshold for label, threshold in options.thresholds.items()}
+    for label in (_known(label, card) for label in options.thresholds):
+        if label in card.off_by_default and label not in chosen:
+            raise SettingsError(f"{label} has a threshold, but it is off by default: name it among the labels too")
     for threshold in overrides.values():
         if not 0 <= threshold <= 1:
             raise SettingsError(f"a threshold must be from 0 to 1, not {threshold:g}")
