@@ -24,7 +24,12 @@ class _ClassDecoder:
         self._min_frames = max(1, round(settings.min_seconds / clock.frame_seconds))
         self._gap_frames = round(settings.gap_seconds / clock.frame_seconds)
         self._lasting_frames = round(settings.lasting_seconds / clock.frame_seconds)
+        # An early threshold may lie below the class's own. Its scores are then drawn towards 1, to the same scale.
+        self._early_scale = min(1.0, (1 - settings.threshold) / max(1e-6, 1 - settings.early_threshold))
         self._reset()
+
+    def _on_own_scale(self, early_score: float) -> float:
+        return 1 - (1 - float(early_score)) * self._early_scale
 
     def _reset(self) -> None:
         self.busy = False
@@ -48,7 +53,8 @@ class _ClassDecoder:
         events = []
         due = 0 if early is not None else max(0, self._first + self._min_frames - 1 - start)
         if self._announced is None and due < len(scores) and (self._sure or early is not None):
-            self._peak = max(self._peak, float(scores[: due + 1].max()), 0.0 if early is None else float(early[0]))
+            ahead = 0.0 if early is None else self._on_own_scale(early[0])
+            self._peak = max(self._peak, float(scores[: due + 1].max()), ahead)
             self._level = max(self._level, float(levels[: due + 1].max()))
             self._announced = self._first
             events.append((start + due, self._event(self._first, None, self._level)))
@@ -68,7 +74,7 @@ class _ClassDecoder:
         elif self.busy and (early is not None or self._stop + self._gap_frames < stop):
             self._reset()
         if early is not None and not self.busy:
-            self.busy, self._peak = True, float(early[free_from - start])
+            self.busy, self._peak = True, self._on_own_scale(early[free_from - start])
             self._announced = free_from + self._lead
             self._expected_stop = max(stop + self._lead, self._announced + self._min_frames)
             events.append((free_from, self._event(self._announced, None, float(levels[free_from - start]))))

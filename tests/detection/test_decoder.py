@@ -65,6 +65,17 @@ def test_an_early_onset_that_is_not_borne_out_is_still_closed():
     assert times("__________", "_##_______") == [(1, 4, None), (7, 4, 6)]
 
 
+@pytest.mark.parametrize("late", [0.0, 0.8], ids=["alone", "beside a late score over the release level"])
+def test_an_early_onset_never_reports_a_score_under_the_threshold(late):
+    settings = DecoderSettings(threshold=0.9, early_threshold=0.6)
+    scores = []
+    for early in (0.61, 0.8, 1.0):
+        decoder = Decoder({"dog": settings}, Clock(1.0), LEAD)
+        ((_, onset),) = decoder.push(np.float32([[late, early]]), np.zeros(1, np.float32))
+        scores.append([onset.score, decoder.flush()[0].score])
+    np.testing.assert_allclose(scores, [[0.9025] * 2, [0.95] * 2, [1.0] * 2], atol=1e-6)
+
+
 @given(
     st.lists(st.sampled_from([a + b for a in SCORES for b in "__#"] + ["__"] * 6), min_size=1, max_size=40), st.data()
 )
