@@ -1,0 +1,1 @@
+"""Adds a class to a model from a few recordings, without torch."""

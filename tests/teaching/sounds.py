@@ -1,0 +1,22 @@
+"""Recordings as a phone would make them: a sound somewhere in seconds of room tone."""
+
+import numpy as np
+from scipy.io import wavfile
+
+RATE = 16_000
+
+
+def save(path, samples, rate=RATE):
+    wavfile.write(path, rate, np.float32(samples))
+    return path
+
+
+def struck(hz, seconds, rate=RATE):
+    time = np.arange(round(seconds * rate)) / rate
+    return np.sin(2 * np.pi * hz * time) * np.exp(-3 * time / seconds)
+
+
+def in_room(sound, at=2.0, seconds=5.0, seed=0, rate=RATE):
+    samples = 0.002 * np.random.default_rng(seed).standard_normal(round(seconds * rate))
+    samples[round(at * rate) :][: len(sound)] += 0.2 * sound
+    return np.float32(samples)
