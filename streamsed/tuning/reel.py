@@ -12,6 +12,7 @@ from streamsed.detection.card import DecoderSettings
 from streamsed.detection.clock import Clock
 from streamsed.detection.decoder import Decoder
 from streamsed.detection.engine import Engine
+from streamsed.detection.options import StreamOptions
 from streamsed.evaluation.labels import Label, ReportedEvent
 from streamsed.evaluation.scores import FrameScores
 
@@ -55,7 +56,7 @@ def record_reel(engine: Engine, truth: Mapping[str, Sequence[Label]], audio: Pat
     splice = np.zeros((round(SPLICE_SECONDS / engine.frame_seconds), len(classes)), np.float32)
     sounds, scores, early, frames = [], [], [], 0
     for name, labels in truth.items():
-        stream = engine.open(rate)
+        stream = engine.open(rate, StreamOptions(labels=classes))
         update = engine.step({stream: read_audio(audio / name, rate)}, ending=[stream])[stream]
         start = frames * engine.frame_seconds
         sounds += [
