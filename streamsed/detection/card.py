@@ -47,6 +47,7 @@ class Member:
     lookahead_steps: int = 0
     first_attention: tuple[float, ...] = ()
     weight: float = 1.0  # in fusion
+    class_weights: tuple[float, ...] = ()  # in fusion: factors on weight, by class
     biases: tuple[float, ...] = ()  # in fusion, by class
     training: dict[str, Any] = field(default_factory=dict)
 
