@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from streamsed.cli.model_flags import add_model_flags, run_options, stream_options
+from streamsed.cli.truth_flags import TRUTH_HELP, add_truth_flags, read_truth
 from streamsed.errors import DataError, UsageError
 from streamsed.evaluation.detector_output import DetectorOutput, from_event_list, from_score_tables
 from streamsed.evaluation.labels import read_durations
@@ -17,25 +18,16 @@ MAX_RESAMPLES = 10_000
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
-def _renaming(text: str) -> tuple[str, str]:
-    theirs, _, ours = (part.strip() for part in text.rpartition("="))
-    if not theirs or not ours:
-        raise argparse.ArgumentTypeError(f"{text!r} must be THEIRS=OURS, as in Dog_bark=dog")
-    return theirs, ours
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("truth", type=Path, metavar="TRUTH", help="true labels (DCASE, TUT, Audacity or Raven): a file or a folder")
+    add("truth", type=Path, metavar="TRUTH", help=TRUTH_HELP)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--audio", type=Path, metavar="DIR", help="run a model on these recordings")
     source.add_argument("--scores", type=Path, metavar="DIR", help="score tables, as `tag --scores` writes them")
     source.add_argument("--events", type=Path, metavar="FILE", help="detected events, as `tag` writes them; no PSDS")
     add("--format", choices=("table", "json"), default="table", help="(default: table)")
     add("--durations", type=Path, metavar="TSV", help="each file's seconds (default: as the audio or scores last)")
-    add("--map", type=_renaming, action="append", metavar="THEIRS=OURS", help="rename a true label; may be repeated")
-    add("--label-column", metavar="NAME", help="the column of TRUTH that holds the labels")
-    add("--skip-missing", action="store_true", help="score the rest when labelled files are missing or unreadable")
+    add_truth_flags(parser)
     add(
         "--bootstrap",
         type=int,
@@ -80,8 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
     _check_usage(arguments)
     if arguments.plot:
         from streamsed.evaluation.roc_plot import save_roc_plot  # now, to fail before the long work if it must
-    renamed = dict(arguments.map or ())
-    truth = Truth(arguments.truth, arguments.label_column, renamed, arguments.skip_missing)
+    truth = read_truth(arguments)
     given_durations = {}
     if arguments.durations:
         listed = read_durations(arguments.durations)
@@ -103,7 +94,7 @@ def run(arguments: argparse.Namespace) -> int:
     result["settings"] |= output.settings | {
         "truth": str(arguments.truth),
         "label_column": arguments.label_column,
-        "map": renamed,
+        "map": dict(arguments.map or ()),
         "durations": arguments.durations and str(arguments.durations),
     }
     if arguments.format == "json":

@@ -3,11 +3,18 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamsed.arrays import Floats
+from streamsed.arrays import Floats, Indices
 from streamsed.detection.card import Card
 
 TIE = 1e-4  # a frame's centre on the edge between two of a member's goes to the later, whatever the rounding
+
+
+def covering(centres: NDArray[np.floating], pace: float, length: int) -> Indices:
+    """The frame of a member that holds each centre of the model's frames."""
+    frames: Indices = np.minimum((centres * pace + TIE).astype(np.intp), length - 1)
+    return frames
 
 
 class FusionWeights:
@@ -17,11 +24,20 @@ class FusionWeights:
         self.finest = min(card.members, key=lambda member: member.score_seconds)
         self.paces = [self.finest.score_seconds / member.score_seconds for member in card.members]
         self.class_counts = [len(member.classes) for member in card.members]
-        sources = [(member, label) for member in card.members for label in member.classes]
-        self.matrix = np.array([[m.weight * (label == name) for name in card.classes] for m, label in sources], "f4")
+        sources = [
+            (label, member.weight * factor)
+            for member in card.members
+            for label, factor in zip(member.classes, member.class_weights or [1] * len(member.classes), strict=True)
+        ]
+        self.matrix = np.array([[weight * (label == name) for name in card.classes] for label, weight in sources], "f4")
         self.matrix /= self.matrix.sum(0)
         biases = np.concatenate([member.biases or np.zeros(len(member.classes)) for member in card.members])
         self.bias = (biases @ self.matrix).astype(np.float32)
+
+    def fused(self, scores: Floats) -> Floats:
+        """From the members' scores side by side."""
+        fused: Floats = (scores @ self.matrix - self.bias).clip(0, 1)
+        return fused
 
 
 class Fusion:
@@ -45,11 +61,10 @@ class Fusion:
         scores, embeddings = [], []
         for index, pace in enumerate(weights.paces):
             first = self._first_held[index]
-            aligned = held[index][np.minimum((centres * pace + TIE).astype(np.intp), ends[index] - 1) - first]
+            aligned = held[index][covering(centres, pace, ends[index]) - first]
             scores.append(aligned[:, : weights.class_counts[index]])
             embeddings.append(aligned[:, self._embedding_starts[index] :])
             self._first_held[index] = max(first, min(int(self._finished * pace), ends[index]) - 1)
             held[index] = held[index][self._first_held[index] - first :]
         self._held = held
-        fused = np.concatenate(scores, axis=1) @ weights.matrix - weights.bias
-        return fused.clip(0, 1), np.concatenate(embeddings, axis=1)
+        return weights.fused(np.concatenate(scores, axis=1)), np.concatenate(embeddings, axis=1)

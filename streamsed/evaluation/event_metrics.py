@@ -22,7 +22,7 @@ COLLAR_SECONDS = 0.2
 COLLAR_FRACTION = 0.2  # of the true length, for the offset, where that is more than the collar
 INTERSECTION_FRACTION = 0.5
 SEGMENT_SECONDS = 1
-_SEGMENT = SEGMENT_SECONDS * TICKS_PER_SECOND
+SEGMENT_TICKS = SEGMENT_SECONDS * TICKS_PER_SECOND
 _MEANS_OVER_CLASSES = ("collar_f1", "intersection_f1")
 
 
@@ -61,14 +61,17 @@ def _within_collar(truth: Spans, detections: Spans) -> Spans:
     return truth[maximum_bipartite_matching(graph, perm_type="column") >= 0]
 
 
-def _segments(spans: Spans) -> Spans:
-    return Spans(spans.onsets // _SEGMENT * _SEGMENT, -(-spans.offsets // _SEGMENT) * _SEGMENT).merged()
+def in_segments(spans: Spans) -> Spans:
+    """Widened to whole segments."""
+    return Spans(
+        spans.onsets // SEGMENT_TICKS * SEGMENT_TICKS, -(-spans.offsets // SEGMENT_TICKS) * SEGMENT_TICKS
+    ).merged()
 
 
 def _count(truth: Spans, detections: Spans, files: int) -> _Counts:
     passing = truth.covers(detections, INTERSECTION_FRACTION)
     first, stop = detections.overlapping(truth)
-    true_segments, detected_segments = _segments(truth), _segments(detections)
+    true_segments, detected_segments = in_segments(truth), in_segments(detections)
     return _Counts(
         true=truth.sum_by_file(files),
         detected=detections.sum_by_file(files),
@@ -78,21 +81,21 @@ def _count(truth: Spans, detections: Spans, files: int) -> _Counts:
         overlapped=truth.sum_by_file(files, stop > first),
         overlapping=detections.sum_by_file(files, truth.overlap(detections) > 0),
         overlapping_pairs=truth.sum_by_file(files, stop - first),
-        true_segments=true_segments.sum_by_file(files, true_segments.lengths // _SEGMENT),
-        detected_segments=detected_segments.sum_by_file(files, detected_segments.lengths // _SEGMENT),
-        shared_segments=true_segments.sum_by_file(files, detected_segments.overlap(true_segments) // _SEGMENT),
+        true_segments=true_segments.sum_by_file(files, true_segments.lengths // SEGMENT_TICKS),
+        detected_segments=detected_segments.sum_by_file(files, detected_segments.lengths // SEGMENT_TICKS),
+        shared_segments=true_segments.sum_by_file(files, detected_segments.overlap(true_segments) // SEGMENT_TICKS),
     )
 
 
 def _insertions(truths: Sequence[Spans], detections: Sequence[Spans], files: int) -> Doubles:
     """By file, the sum over segments of how many more classes were detected than are true."""
-    signed = [(_segments(spans), sign) for side, sign in ((truths, -1), (detections, 1)) for spans in side]
+    signed = [(in_segments(spans), sign) for side, sign in ((truths, -1), (detections, 1)) for spans in side]
     times = np.concatenate([np.r_[spans.onsets, spans.offsets] for spans, _ in signed])
     steps = np.concatenate([np.repeat([sign, -sign], len(spans)) for spans, sign in signed])
     order = np.argsort(times)
     stretches = Spans(times[order][:-1], times[order][1:])
     surplus = np.maximum(np.cumsum(steps[order])[:-1], 0)
-    return stretches.sum_by_file(files, surplus * (stretches.lengths // _SEGMENT))
+    return stretches.sum_by_file(files, surplus * (stretches.lengths // SEGMENT_TICKS))
 
 
 def _ratio(top: Doubles, bottom: Doubles | float) -> Doubles:

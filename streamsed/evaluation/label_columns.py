@@ -52,6 +52,8 @@ def label_header(cells: Sequence[str], label_column: str | None) -> Columns | No
             if label_column is not None:
                 cause = f"{'several columns are' if found else 'no column is'} named {label_column!r}"
             others = [quoted(cell) for at, cell in enumerate(cells) if at not in columns.values()]
+            if not others and label_column is None:
+                raise DataError("it has no column of labels; add one, headed event_label")
             raise DataError(f"{cause}; name one with --label-column: {', '.join(others) or 'there is none to choose'}")
         columns["label"] = found[0]
     return columns

@@ -73,6 +73,8 @@ def read_events(path: Path | str, label_column: str | None = None) -> dict[str, 
     events: dict[str, list[Label | ReportedEvent]] = {}
     folder, tables = (path, find_tables(path, LABEL_SUFFIXES)) if path.is_dir() else (path.parent, [path])
     for each in tables:
+        if each.suffix.lower() in (".tsv", ".csv") and each.is_file() and not each.stat().st_size:
+            log.warning("%s is empty, without even a header, and is read as holding no events", each)
         table = Table(each, partial(label_header, label_column=label_column), label_layout, _EXPECTED)
         own_recording = recording_named_by(each.relative_to(folder))
         if "file" not in table.columns:

@@ -1,6 +1,7 @@
 """Runs a model over the labelled recordings, by the same path as `tag`."""
 
 from collections import deque
+from collections.abc import Sequence
 from pathlib import Path
 
 from streamsed.detection.engine import Engine
@@ -38,17 +39,22 @@ def _detect(
     return results
 
 
-def from_audio(truth: Truth, source: Path, engine: Engine, options: StreamOptions) -> DetectorOutput:
-    """`source` is a folder of recordings, or one recording."""
-    model = engine.model
-    stream = engine.open(model.sample_rate, options)
+def labelled_recordings(truth: Truth, source: Path, classes: Sequence[str]) -> dict[str, Recording]:
+    """By their names in `truth`, whose labels take the spelling of `classes`. `source` is a folder or a recording."""
     source.stat()  # so that a mistyped path is reported as that
     found = {recording.name: recording for recording in find_recordings([source])}
     matches = truth.require(found, source, "audio")
     truth.note_unlabelled(found, matches.values())
-    truth.rename(model.classes)
+    truth.rename(classes)
+    return {file: found[name] for file, name in matches.items()}
+
+
+def from_audio(truth: Truth, source: Path, engine: Engine, options: StreamOptions) -> DetectorOutput:
+    model = engine.model
+    stream = engine.open(model.sample_rate, options)
+    recordings = labelled_recordings(truth, source, model.classes)
     truth.check_classes(model.classes, stream.labels)
-    results = _detect(truth, {file: found[name] for file, name in matches.items()}, engine, options)
+    results = _detect(truth, recordings, engine, options)
     return DetectorOutput(
         stream.labels,
         {file: result.events for file, result in results.items()},

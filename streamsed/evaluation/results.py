@@ -14,7 +14,7 @@ from streamsed.evaluation.delays import median_delays
 from streamsed.evaluation.event_metrics import EventCounts, Figures
 from streamsed.evaluation.labels import ReportedEvent
 from streamsed.evaluation.psds import NAMED_SETTINGS, PsdsCounts
-from streamsed.evaluation.scores import DEFAULT_THRESHOLD, FrameScores, events_above
+from streamsed.evaluation.scores import DEFAULT_THRESHOLD, FrameScores, events_above, peak_scores
 from streamsed.evaluation.timeline import SECONDS_PER_HOUR, SoundsByFile
 
 FORMAT = 1
@@ -76,6 +76,9 @@ def evaluate(
         _plain(dict.fromkeys(NAMED_SETTINGS, math.nan) | row | delays[number], [draw[number] for draw in draws])
         for number, row in enumerate(measure(None))
     )
+    if scores is not None:
+        for figures, peaks in zip(by_class, peak_scores(truth, scores, classes), strict=True):
+            figures["peak_scores"] = peaks
     return {
         "format": FORMAT,
         **overall,

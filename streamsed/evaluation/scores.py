@@ -1,7 +1,7 @@
 """Frame scores of one file, and the tables that hold them."""
 
 import csv
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,9 +10,10 @@ import numpy as np
 from streamsed.arrays import Doubles, Floats
 from streamsed.errors import DataError
 from streamsed.evaluation.labels import Label
-from streamsed.evaluation.timeline import MAX_DAYS, MAX_SECONDS, TICKS_PER_SECOND, Flags
+from streamsed.evaluation.timeline import MAX_DAYS, MAX_SECONDS, TICKS_PER_SECOND, Flags, SoundsByFile
 
 DEFAULT_THRESHOLD = 0.5
+PEAK_QUANTILES = np.linspace(0, 1, 41)
 
 
 class FrameScores(NamedTuple):
@@ -28,6 +29,20 @@ def events_above(table: FrameScores, thresholds: Mapping[str, float]) -> list[La
     columns, frames = np.nonzero(np.diff(above, prepend=False, append=False))
     times = np.asarray(edges)[frames].tolist()
     return list(map(Label, times[::2], times[1::2], [labels[column] for column in columns[::2]]))
+
+
+def peak_scores(truth: SoundsByFile, tables: Mapping[str, FrameScores], classes: Sequence[str]) -> list[list[float]]:
+    """By class, evenly spaced quantiles of the highest score in each true event: recall against threshold, in short."""
+    peaks: dict[str, list[float]] = {label: [] for label in classes}
+    for file, sounds in truth.items():
+        edges, scores = tables[file]
+        for sound in sounds:
+            if sound.label in peaks and sound.offset is not None:
+                first, stop = np.searchsorted(edges, sound.onset, "right") - 1, np.searchsorted(edges, sound.offset)
+                peaks[sound.label].append(
+                    float(scores[max(0, first) : stop, classes.index(sound.label)].max(initial=0))
+                )
+    return [np.quantile(own, PEAK_QUANTILES).round(4).tolist() if own else [] for own in peaks.values()]
 
 
 def read_score_table(path: Path) -> tuple[list[str], FrameScores]:

@@ -1,0 +1,75 @@
+"""`streamsed fuse`: one better model out of several, fitted to labelled recordings."""
+
+import argparse
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from streamsed.cli.model_flags import add_model_flags, run_options
+from streamsed.cli.out_model import add_out_flags, check_out, save_as
+from streamsed.cli.truth_flags import TRUTH_HELP, add_truth_flags, read_truth
+from streamsed.detection.engine import Engine
+from streamsed.detection.model import load_model
+from streamsed.detection.options import StreamOptions
+from streamsed.detection.thresholds import decoder_settings
+from streamsed.errors import UsageError
+from streamsed.evaluation.model_output import labelled_recordings
+from streamsed.tuning.fitting import WEIGHTINGS, Task, fit_alone, fit_together, record_networks, split
+from streamsed.tuning.merging import check_fusable, merged_card, merged_proto
+from streamsed.tuning.report import print_fusion
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("models", nargs="+", metavar="MODEL", help="bundled models or .onnx files; one alone gets just its thresholds")
+    add("--truth", type=Path, required=True, metavar="FILE", help=TRUTH_HELP)
+    add("--audio", type=Path, required=True, metavar="DIR", help="the recordings, on which no model was trained")
+    add_out_flags(parser)
+    add("--description", metavar="TEXT", help="for the new model's card")
+    add("--objective", choices=("er", "f1"), default="er", help="segment error rate or segment F1 (default: er)")
+    add("--weights", choices=WEIGHTINGS, help="for the least MSE of the sum, or by 1 / MSE (default: both are tried)")
+    add("--hold-out", type=float, metavar="SHARE", help="keep this share of the recordings to report on, as in 0.3")
+    add_truth_flags(parser)
+    add_model_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.model or arguments.threshold:
+        raise UsageError(
+            "fuse takes its models as plain arguments, and fits the thresholds: drop --model and --threshold"
+        )
+    if arguments.hold_out is not None and not 0 < arguments.hold_out < 1:
+        raise UsageError(f"--hold-out is a share between 0 and 1, such as 0.3, not {arguments.hold_out:g}")
+    models, running = [load_model(name) for name in arguments.models], run_options(arguments)
+    check_fusable(models)
+    check_out(arguments.out, models)
+    cards = [model.card for model in models]
+    card = cards[0] if len(cards) == 1 else merged_card(cards)
+    merged = replace(models[0], card=card, proto=models[0].proto if len(cards) == 1 else merged_proto(models, card))
+    Engine(merged, replace(running, provider="cpu"))  # a hop that one network cannot take is refused before any work
+    scored = list(decoder_settings(card, StreamOptions(arguments.labels)))
+
+    truth = read_truth(arguments)
+    recordings = labelled_recordings(truth, arguments.audio, card.classes)
+    truth.check_classes(card.classes, scored)
+    split(truth.labels, arguments.hold_out, scored)  # likewise
+    tapes = []
+    for model in models:
+        log.info("Scoring with %s", model.name)
+        tapes.append(record_networks(model, recordings, running, truth.skip))
+    truth.check_times(tapes[-1][-1].durations)
+
+    fitted_on, held_out = split(truth.labels, arguments.hold_out, scored)
+    tapes = [[tape.only(truth.labels) for tape in own] for own in tapes]
+    weightings = [arguments.weights] if arguments.weights else WEIGHTINGS
+    task = Task(fitted_on, scored, arguments.objective, weightings, fit_others=arguments.labels is None)
+    alone = [fit_alone(card, own, task) for card, own in zip(cards, tapes, strict=True)]
+    fit = alone[0] if len(cards) == 1 else fit_together(cards, [tape for own in tapes for tape in own], task)
+    evaluation = fit.evaluation(fitted_on, held_out) | {"files_missing": truth.missing}
+    card = replace(fit.card, description=arguments.description or fit.card.description, evaluation=evaluation)
+    save_as(replace(merged, card=card), arguments)
+    print_fusion(alone, fit, task, held_out)
+    log.info("Wrote %s", arguments.out)
+    return 0

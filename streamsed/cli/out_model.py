@@ -1,0 +1,33 @@
+"""The flags of every command that writes a model made from others."""
+
+import argparse
+import tempfile
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from streamsed.detection.model import Model, save_model
+from streamsed.errors import ModelError, UsageError
+
+
+def add_out_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="M.onnx", help="the model file to write")
+    parser.add_argument("--name", help="the new model's name (default: that of its file)")
+
+
+def check_out(out: Path, inputs: Iterable[Model]) -> None:
+    """Finds now what would otherwise stop the work at its very end, or cost the user a file."""
+    if out.suffix.lower() != ".onnx" or out.is_dir():
+        raise UsageError(f"--out must name a file that ends in .onnx, not {out}")
+    if out.exists() and any(out.samefile(model.path) for model in inputs):
+        raise UsageError(f"--out would overwrite {out}, which is also an input: choose another name")
+    folder = next(parent for parent in out.resolve().parents if parent.exists())
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise ModelError(f"{out} cannot be written ({error.strerror}): choose another --out") from None
+
+
+def save_as(model: Model, arguments: argparse.Namespace) -> None:
+    card = replace(model.card, name=arguments.name or arguments.out.stem)
+    save_model(replace(model, card=card, path=arguments.out))

@@ -1,0 +1,96 @@
+"""`streamsed tune`: thresholds for one place, from a recording of it."""
+
+import argparse
+import logging
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from streamsed.cli.model_flags import add_model_flags, run_options, stream_options
+from streamsed.cli.out_model import add_out_flags, check_out, save_as
+from streamsed.cli.truth_flags import TRUTH_HELP, add_truth_flags, read_truth
+from streamsed.detection.card import DecoderSettings
+from streamsed.detection.engine import Engine
+from streamsed.detection.model import load_model
+from streamsed.detection.options import StreamOptions
+from streamsed.detection.thresholds import decoder_settings
+from streamsed.errors import AudioError, UsageError
+from streamsed.evaluation.event_metrics import event_figures
+from streamsed.evaluation.model_output import labelled_recordings
+from streamsed.tagging.inputs import find_recordings
+from streamsed.tuning.cards import with_decoder
+from streamsed.tuning.false_alarms import quietened, record_night
+from streamsed.tuning.fitting import split
+from streamsed.tuning.replay import replayed
+from streamsed.tuning.report import print_quietening, print_retuning
+from streamsed.tuning.search import LITERAL, best_thresholds
+from streamsed.tuning.tape import record_tape
+
+DEFAULT_RATE = 1.0
+Decoding = dict[str, DecoderSettings]
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--audio", type=Path, required=True, metavar="PATH", help="a recording of your place, or a folder of them")
+    add_out_flags(parser)
+    aim = parser.add_mutually_exclusive_group()
+    aim.add_argument(
+        "--false-alarms-per-hour",
+        type=float,
+        metavar="N",
+        help=f"the most for the --labels together, none of which is in the recording (default: {DEFAULT_RATE:g})",
+    )
+    aim.add_argument("--truth", type=Path, metavar="FILE", help=f"tune for the best F1, by these {TRUTH_HELP}")
+    add_truth_flags(parser)
+    add_model_flags(parser)
+
+
+def _check_usage(arguments: argparse.Namespace) -> None:
+    if arguments.truth:
+        return
+    if not arguments.labels:
+        raise UsageError(
+            "a night holds real snoring and talk: name the sounds that did not occur, as in "
+            "--labels alarm,glass_break, or give --truth"
+        )
+    if arguments.map or arguments.label_column or arguments.skip_missing:
+        raise UsageError("--map, --label-column and --skip-missing need --truth")
+    if (rate := arguments.false_alarms_per_hour) is not None and not 0 < rate < math.inf:
+        raise UsageError(f"--false-alarms-per-hour must be more than 0, not {rate:g}: no recording can show none ever")
+
+
+def _for_best_f1(engine: Engine, options: StreamOptions, arguments: argparse.Namespace) -> Decoding:
+    truth, start = read_truth(arguments), decoder_settings(engine.model.card, options)
+    recordings = labelled_recordings(truth, arguments.audio, engine.model.classes)
+    truth.check_classes(engine.model.classes, list(start))
+    split(truth.labels, None, list(start))  # with nothing to fit, it is refused before any work
+    tape = record_tape(engine, recordings, options, truth.skip)
+    truth.check_times(tape.durations)
+    decoder = best_thresholds(tape, truth.labels, start, "f1", LITERAL).decoder
+    sides = [event_figures(truth.labels, replayed(tape, side), list(side), tape.durations) for side in (start, decoder)]
+    print_retuning(start, decoder, sides)
+    return decoder
+
+
+def _for_few_false_alarms(engine: Engine, options: StreamOptions, arguments: argparse.Namespace) -> Decoding:
+    arguments.audio.stat()  # so that a mistyped path is reported as that
+    recordings = {recording.name: recording for recording in find_recordings([arguments.audio])}
+    if not recordings:
+        raise AudioError(f"{arguments.audio} holds no recordings: check the path")
+    night, card = record_night(engine, recordings, options), engine.model.card
+    decoder, counts = quietened(night, card, arguments.false_alarms_per_hour or DEFAULT_RATE)
+    print_quietening(night, card, decoder, counts)
+    return decoder
+
+
+def run(arguments: argparse.Namespace) -> int:
+    _check_usage(arguments)
+    model, options = load_model(arguments.model), stream_options(arguments)
+    check_out(arguments.out, [model])
+    fit = _for_best_f1 if arguments.truth else _for_few_false_alarms
+    decoder = fit(Engine(model, run_options(arguments)), options, arguments)
+    save_as(replace(model, card=with_decoder(model.card, decoder)), arguments)
+    log.info("Wrote %s", arguments.out)
+    return 0

@@ -1,0 +1,143 @@
+"""Raises thresholds until a recording that holds none of the sounds gives few enough detections."""
+
+import logging
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, gammaincinv, logit
+
+from streamsed.arrays import Doubles, Floats
+from streamsed.detection.card import Card, DecoderSettings
+from streamsed.detection.engine import Engine
+from streamsed.detection.events import Event
+from streamsed.detection.options import StreamOptions
+from streamsed.detection.thresholds import decoder_settings, with_threshold
+from streamsed.errors import AudioError, DataError
+from streamsed.evaluation.names import some_of
+from streamsed.evaluation.timeline import SECONDS_PER_HOUR, Spans, spans_by_label, to_ticks
+from streamsed.tagging.inputs import Recording
+from streamsed.tuning.replay import Replay, replayed
+from streamsed.tuning.tape import Tape, settling_frames, tape_of, tape_scans
+
+CONFIDENCE = 0.95
+LEAST_KEPT = 1 / 3  # of the true events that a class finds at its measured threshold: with less, it is nearly deaf
+RAISES = np.arange(0.05, 9, 0.05)  # of a threshold's log-odds
+HIGHEST_THRESHOLD = 0.9995
+log = logging.getLogger(__name__)
+
+
+def rate_bound(count: int, hours: float) -> float:
+    """The highest Poisson rate that could well give so few in that time."""
+    return float(gammaincinv(count + 1, CONFIDENCE)) / hours
+
+
+def shown(rate: float) -> str:
+    """Rounded up, so that it holds, and can be asked for as it is printed."""
+    scale = 10 ** (1 - math.floor(math.log10(rate)))
+    return f"{math.ceil(rate * scale) / scale:g}"
+
+
+class Hearing:
+    """The share of its true events that a class still finds as its threshold rises."""
+
+    def __init__(self, card: Card, label: str) -> None:
+        figures = card.evaluation.get("classes", {}).get(label, {})
+        self._base = figures.get("measured_threshold", card.decoder[label].threshold)
+        self._peaks = figures.get("peak_scores") or [0.0]
+        self.measured = bool(self._recall(self._base) > 0)
+
+    def _recall(self, thresholds: Doubles | float) -> Doubles:
+        return np.asarray(np.interp(thresholds, self._peaks, np.linspace(1, 0, len(self._peaks)), right=0))
+
+    def kept(self, thresholds: Doubles | float) -> Doubles:
+        if self.measured:
+            return np.minimum(1, self._recall(thresholds) / self._recall(self._base))
+        # With nothing on the card, a rule of thumb: four times the odds lose half of the events.
+        return np.minimum(1, np.exp((_log_odds(self._base) - _log_odds(thresholds)) / 2))
+
+
+def _log_odds(thresholds: Doubles | float) -> Doubles:
+    return np.asarray(logit(np.clip(thresholds, 1 - HIGHEST_THRESHOLD, HIGHEST_THRESHOLD)))
+
+
+@dataclass(frozen=True)
+class Night:
+    """Recordings in which every detection is taken to be false."""
+
+    tape: Tape
+    decoder: dict[str, DecoderSettings]
+    events: dict[str, list[Event]]  # by file, under `decoder`
+    hours: float  # of sound: gaps and digital silence show nothing
+
+    def suppressed(self, decoder: Mapping[str, DecoderSettings]) -> list[tuple[str, Event]]:
+        """The detections of which nothing is left under `decoder`."""
+        lost, after = [], replayed(self.tape, decoder)
+        for file, events in self.events.items():
+            spans = Spans(*(to_ticks([getattr(event, end) for event in events], 0) for end in ("onset", "offset")))
+            left = {label: own.overlap(spans) for label, own in spans_by_label(after, [file]).items()}
+            lost += [(file, e) for at, e in enumerate(events) if e.label not in left or not left[e.label][at]]
+        return lost
+
+
+def record_night(engine: Engine, recordings: Mapping[str, Recording], options: StreamOptions) -> Night:
+    """Keeps only the stretches in which something stirs, since no threshold will fall."""
+    decoder = decoder_settings(engine.model.card, options)
+    floors = [min(each.release, each.lasting_release) for each in decoder.values()]
+    floors += [each.early_threshold for each in decoder.values() if engine.early_lead]
+    settling = max(settling_frames(each, engine.frame_seconds, engine.early_lead) for each in decoder.values())
+
+    def is_idle(rows: Floats) -> bool:
+        return len(rows) >= settling and not (rows > np.array(floors, np.float32)).any()
+
+    scans = []
+    for scan in tape_scans(engine, recordings, options, is_idle):
+        if scan.error and len(recordings) == 1:
+            raise scan.error
+        if scan.error or scan.damage:
+            log.warning("%s", f"Left out: {scan.error}" if scan.error else f"{scan.path}: {scan.damage}")
+        scans += [] if scan.error else [scan]
+    seconds = sum(scan.duration_seconds - scan.gap_seconds for scan in scans)
+    muted = sum(scan.muted_seconds for scan in scans)
+    if seconds - muted < 1:
+        raise AudioError("the recordings hold no sound, or only digital silence: check that the microphone was on")
+    if muted > 0.01 * seconds:
+        log.warning("%.0f %% of the recording is digital silence, which is not counted", 100 * muted / seconds)
+    events = {scan.file: scan.events for scan in scans}
+    return Night(tape_of(engine, options, scans), decoder, events, (seconds - muted) / SECONDS_PER_HOUR)
+
+
+def quietened(night: Night, card: Card, rate: float) -> tuple[dict[str, DecoderSettings], dict[str, int]]:
+    """The settings, and the detections left. Thresholds rise in the order of the hearing that they cost."""
+    if rate_bound(0, night.hours) > rate:
+        raise DataError(
+            f"{night.hours:.2g} h of sound cannot show a rate under {shown(rate_bound(0, night.hours))} an hour, even "
+            f"with no detection: record {shown(rate_bound(0, 1) / rate)} h or more, or raise --false-alarms-per-hour"
+        )
+    decoder = dict(night.decoder)
+    replays = {label: Replay(night.tape, label, settings) for label, settings in decoder.items()}
+    counts = {label: len(replays[label].spans(settings)) for label, settings in decoder.items()}
+    steps = []
+    for label, settings in decoder.items():
+        thresholds = np.unique(expit(_log_odds(settings.threshold) + RAISES).round(4))
+        thresholds = thresholds[(thresholds > settings.threshold) & (thresholds <= HIGHEST_THRESHOLD)]
+        kept = Hearing(card, label).kept(thresholds)
+        steps += [(-share, threshold, label) for share, threshold in zip(kept, thresholds.tolist(), strict=True)]
+    for lost, threshold, label in sorted(steps):
+        if rate_bound(sum(counts.values()), night.hours) <= rate or -lost < LEAST_KEPT:
+            break
+        settings = with_threshold(night.decoder[label], threshold)
+        # A higher threshold can also break one detection into two.
+        if counts[label] and (count := len(replays[label].spans(settings))) < counts[label]:
+            decoder[label], counts[label] = settings, count
+    if (bound := rate_bound(sum(counts.values()), night.hours)) > rate:
+        worst = max(counts, key=counts.__getitem__)
+        heard = [(file, event) for file, events in night.events.items() for event in events if event.label == worst]
+        file, event = max(heard, key=lambda each: each[1].score)
+        raise DataError(
+            f"{rate:g} an hour would leave {some_of([label for label in counts if counts[label]])} nearly deaf. "
+            f"Is the {worst} at {event.onset:.1f} s of {file} real? Then give --truth, or leave it out of --labels; "
+            f"else ask for {shown(bound)} an hour or more"
+        )
+    return decoder, counts

@@ -1,0 +1,155 @@
+"""Fits one model's thresholds, or the fusion of several, to labelled recordings."""
+
+import math
+import statistics
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from streamsed.detection.card import Card, DecoderSettings
+from streamsed.detection.engine import Engine
+from streamsed.detection.model import Model
+from streamsed.detection.options import RunOptions, StreamOptions
+from streamsed.errors import DataError
+from streamsed.evaluation.event_metrics import Figures, event_figures
+from streamsed.evaluation.labels import Label
+from streamsed.evaluation.names import some_of
+from streamsed.evaluation.results import evaluate
+from streamsed.evaluation.timeline import SoundsByFile
+from streamsed.tagging.inputs import Recording
+from streamsed.tuning.cards import lasting_notes
+from streamsed.tuning.merging import merged_card
+from streamsed.tuning.mixing import Errors, Mixer, Weighting
+from streamsed.tuning.replay import replayed
+from streamsed.tuning.search import Found, Objective, best_thresholds
+from streamsed.tuning.tape import Tape, record_tape
+
+WEIGHTINGS: tuple[Weighting, ...] = ("joint", "mse")
+OTHER_BIAS_FACTORS = (0.0, 2.0)  # on each member's mean error
+SEGMENT_METRICS = "segment_er", "segment_f1"
+CLEAR_GAIN = 0.01  # of ER or F1, to leave a block's first choice: half an hour of scenes gives less by luck
+
+
+@dataclass(frozen=True)
+class Task:
+    truth: SoundsByFile  # of the files to fit on
+    labels: Sequence[str]  # to fit and to score
+    objective: Objective = "er"
+    weightings: Sequence[Weighting] = WEIGHTINGS
+    fit_others: bool = True  # the classes that are not scored
+
+    def scored(self, card: Card) -> list[str]:
+        return [label for label in card.classes if label in self.labels]
+
+    def search(self, card: Card, tape: Tape, labels: Collection[str]) -> Found:
+        start = {label: card.decoder[label] for label in labels}
+        if not start:
+            return Found({}, math.nan)
+        return best_thresholds(tape.only(self.truth), self.truth, start, self.objective)
+
+    def finished(self, card: Card, tape: Tape, scored: dict[str, DecoderSettings]) -> Card:
+        """The other classes are fitted apart, since they make no substitutions in what is scored."""
+        others = [label for label in card.classes if label not in scored]
+        untouched = replace(self, truth=dict.fromkeys(self.truth, ()))
+        decoder = (self if self.fit_others else untouched).search(card, tape, others).decoder | scored
+        return replace(card, decoder={label: decoder[label] for label in card.classes})
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted card, and the scores of the model that has it."""
+
+    card: Card
+    tape: Tape
+    scored: list[str]
+    weighting: Weighting = "mse"
+    mse: list[float | None] = field(default_factory=list)  # by fused model
+    shares: dict[str, dict[int, float]] = field(default_factory=dict)  # by class, and then by fused model
+
+    def weight(self, place: int) -> float:
+        """A fused model's usual share, in the classes that it has in common with another."""
+        return statistics.median([own[place] for own in self.shares.values() if place in own and len(own) > 1] or [1.0])
+
+    def events(self, files: Collection[str]) -> dict[str, list[Label]]:
+        return replayed(self.tape.only(files), {label: self.card.decoder[label] for label in self.scored})
+
+    def figures(self, truth: SoundsByFile) -> Figures:
+        if not self.scored:
+            return Figures(dict.fromkeys(SEGMENT_METRICS, math.nan), {})
+        return event_figures(truth, self.events(truth), self.scored, self.tape.durations)
+
+    def evaluation(self, truth: SoundsByFile, held_out: SoundsByFile) -> dict[str, Any]:
+        """For the card: what `evaluate` would give, and the segment metrics of the files that were held out."""
+        tape = self.tape.only(truth)
+        scores, events = tape.tables(self.scored), self.events(truth)
+        result = evaluate(truth, self.scored, scores=scores, events=events, durations=tape.durations, resamples=0)
+        if held_out:
+            figures = self.figures(held_out).overall
+            result["held_out"] = {"files_scored": list(held_out)} | {key: figures[key] for key in SEGMENT_METRICS}
+        return result
+
+
+def networks_of(model: Model) -> list[Model]:
+    """Each as a model of its own, without its bias."""
+    if len(model.card.members) == 1 or model.card.taught:
+        return [model]
+    cards = [
+        replace(model.card, classes=member.classes, members=(replace(member, biases=()),), off_by_default=())
+        for member in model.card.members
+    ]
+    return [replace(model, card=card) for card in cards]
+
+
+def record_networks(
+    model: Model, recordings: dict[str, Recording], running: RunOptions, skip: Callable[[list[str], str], None]
+) -> list[Tape]:
+    """A tape for each network. What is skipped leaves `recordings`, so that it is reported once."""
+    tapes = []
+    for network in networks_of(model):
+        tapes.append(record_tape(Engine(network, running), recordings, StreamOptions(network.classes), skip))
+        for file in recordings.keys() - tapes[-1].durations.keys():
+            del recordings[file]
+    return tapes
+
+
+def fit_alone(card: Card, tapes: Sequence[Tape], task: Task) -> Fit:
+    tape = tapes[0] if len(tapes) == 1 else Mixer(card, tapes).tape(card)
+    scored = task.scored(card)
+    card = task.finished(card, tape, task.search(card, tape, scored).decoder)
+    return Fit(replace(card, notes=lasting_notes(card)), tape, scored)
+
+
+def fit_together(cards: Sequence[Card], tapes: Sequence[Tape], task: Task) -> Fit:
+    """Searches block by block: the weights, then the biases, each with the thresholds that suit them."""
+    merged = merged_card(cards)
+    scored, mixer = task.scored(merged), Mixer(merged, [tape.only(task.truth) for tape in tapes])
+    fitted = merged.classes if task.fit_others else scored
+    errors = Errors(cards, mixer, {file: [e for e in own if e.label in fitted] for file, own in task.truth.items()})
+    tried: dict[tuple[Weighting, float], Found] = {}
+
+    def best_of(choices: Sequence[tuple[Weighting, float]]) -> tuple[Weighting, float]:
+        for choice in choices:
+            if choice not in tried:
+                card = errors.card(*choice)
+                tried[choice] = task.search(card, mixer.tape(card), scored)
+        return min(choices, key=lambda choice: tried[choice].loss + CLEAR_GAIN * (choice != choices[0]))
+
+    weighting, _ = best_of([(each, 1.0) for each in task.weightings])
+    best = best_of([(weighting, factor) for factor in (1.0, *OTHER_BIAS_FACTORS)])
+    card = errors.card(*best)
+    tape = Mixer(merged, tapes).tape(card)
+    shares = errors.shares(weighting)
+    by_model = {label: dict(zip(errors.sources[label], own.tolist(), strict=True)) for label, own in shares.items()}
+    return Fit(task.finished(card, tape, tried[best].decoder), tape, scored, weighting, errors.mse, by_model)
+
+
+def split(truth: SoundsByFile, share: float | None, labels: Sequence[str]) -> tuple[SoundsByFile, SoundsByFile]:
+    """The files to fit on, and those held out: evenly spread, in the order of their names."""
+    places = enumerate(sorted(truth))
+    held_out = {file: truth[file] for place, file in places if share and int((place + 1) * share) > int(place * share)}
+    fitted_on = {file: sounds for file, sounds in truth.items() if file not in held_out}
+    for name, part in {"to fit on": fitted_on, **({"held out": held_out} if share else {})}.items():
+        if not any(sound.label in labels for sounds in part.values() for sound in sounds):
+            remedy = "label more recordings" + ", or change --hold-out" * bool(share)
+            raise DataError(f"the {len(part)} recordings {name} hold no true event of {some_of(labels)}: {remedy}")
+    return fitted_on, held_out

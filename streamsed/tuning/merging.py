@@ -1,0 +1,101 @@
+"""Puts the networks of several models into one model file."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from streamsed.detection.card import Card
+from streamsed.detection.model import Model
+from streamsed.detection.onnx_format import ModelProto
+from streamsed.errors import ModelError
+from streamsed.tuning.cards import lasting_notes
+
+
+def check_fusable(models: Sequence[Model]) -> None:
+    first = models[0]
+    for number, model in enumerate(models):
+        if any(model.digest == other.digest for other in models[:number]):
+            raise ModelError(f"{model.path} is given twice: name each model once")
+        if len(models) > 1 and model.card.taught:
+            raise ModelError(f"{model.path} has taught classes, which cannot be fused: fuse first, and then teach")
+        if model.sample_rate != first.sample_rate:
+            raise ModelError(
+                f"{first.name} hears at {first.sample_rate} Hz and {model.name} at {model.sample_rate} Hz: "
+                "fuse models of one sample rate, or run each on its own"
+            )
+        if list(model.proto.opset_import) != list(first.proto.opset_import):
+            raise ModelError(f"{first.name} and {model.name} are of different ONNX opsets: export both again")
+
+
+def _each_once(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, texts)))
+
+
+def _carried(cards: Sequence[Card], field: str) -> str:
+    """The members' texts. One that is not true of them all says whose it is."""
+    texts = _each_once(getattr(card, field) for card in cards)
+    owners = {text: [card.name for card in cards if getattr(card, field) == text] for text in texts}
+    return " ".join(
+        text if len(names) == len(cards) else f"[{', '.join(names)}] {text}" for text, names in owners.items()
+    )
+
+
+def merged_card(cards: Sequence[Card]) -> Card:
+    """Its members are the models' networks, in order, and still to be weighted."""
+    classes = _each_once(label for card in cards for label in card.classes)
+    members = [member for card in cards for member in card.members]
+    names = [card.name for card in cards]
+    return Card(
+        name="+".join(names),
+        classes=classes,
+        members=tuple(replace(member, prefix=f"{number}/") for number, member in enumerate(members)),
+        decoder={label: next(card for card in cards if label in card.classes).decoder[label] for label in classes},
+        description=f"{', '.join(names[:-1])} and {names[-1]}, fused.",
+        licence=_carried(cards, "licence"),
+        credits=_carried(cards, "credits"),
+        off_by_default=tuple(label for label in classes if not any(label in card.on_by_default for card in cards)),
+        notes=_each_once(note for card in cards for note in lasting_notes(card)),
+    )
+
+
+def _add_network(merged: ModelProto, model: Model, old: str, new: str) -> None:
+    part, graph = ModelProto.FromString(model.graph(old)).graph, merged.graph
+    present = {weights.name for weights in graph.initializer}
+    shared: dict[str, str] = {}  # weights are named by their content, so that equal ones are stored once
+    for weights in part.initializer:
+        name, weights.name = weights.name, ""
+        shared[name] = weights.name = f"w{hashlib.sha256(weights.SerializeToString()).hexdigest()[:16]}"
+        if weights.name not in present:
+            present.add(weights.name)
+            graph.initializer.append(weights)
+
+    def renamed(name: str) -> str:
+        return name and shared.get(name, new + name.removeprefix(old))
+
+    for node in part.node:
+        node.name = new + node.name.removeprefix(old)
+        node.input[:], node.output[:] = map(renamed, list(node.input)), map(renamed, list(node.output))
+    for value in (*part.input, *part.output):
+        value.name = renamed(value.name)
+    graph.node.extend(part.node)
+    graph.input.extend(part.input)
+    graph.output.extend(part.output)
+    # Training goes on from a model's first network alone, so the others' weights for that are left behind.
+    for stored in model.proto.graph.initializer:
+        if stored.name.startswith(old) and not (new != "0/" and stored.name.startswith(f"{old}training/")):
+            graph.initializer.append(stored)
+            graph.initializer[-1].name = new + stored.name.removeprefix(old)
+
+
+def merged_proto(models: Sequence[Model], card: Card) -> ModelProto:
+    """The graphs of `models`, under the prefixes of their merged `card`."""
+    merged = ModelProto(
+        ir_version=max(model.proto.ir_version for model in models),
+        opset_import=models[0].proto.opset_import,
+        producer_name=models[0].proto.producer_name,
+    )
+    merged.graph.name = card.name
+    networks = [(model, member) for model in models for member in model.card.members]
+    for (model, old), new in zip(networks, card.members, strict=True):
+        _add_network(merged, model, old.prefix, new.prefix)
+    return merged

@@ -1,0 +1,73 @@
+"""The events that `tag` would report from a tape, under other decoder settings."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from streamsed.arrays import Floats, Indices
+from streamsed.detection.card import DecoderSettings
+from streamsed.detection.clock import Clock
+from streamsed.detection.decoder import Decoder
+from streamsed.evaluation.labels import Label
+from streamsed.evaluation.timeline import TICKS_PER_FILE, TICKS_PER_SECOND, Spans, to_ticks
+from streamsed.tagging.scan import SEAM_SECONDS
+from streamsed.tuning.tape import Tape, settling_frames
+
+
+def event_frames(rows: Floats, settings: DecoderSettings, frame_seconds: float, early_lead: int) -> Indices:
+    """(2, events): the first frame of each, and its stop. The rows must end in quiet."""
+    if early_lead or settings.lasting_release < settings.release:
+        decided = Decoder({"": settings}, Clock(frame_seconds), early_lead).push(rows, np.zeros(len(rows), np.float32))
+        times = np.array([(event.onset, event.offset) for _, event in decided if event.offset is not None])
+        return np.asarray(np.rint(times.reshape(-1, 2).T / frame_seconds), np.intp)
+    # Otherwise no frame's meaning depends on the past, and all are decoded at once, many times faster.
+    scores = rows[:, 0]
+    held = np.flatnonzero(scores > np.float32(settings.release))
+    if not len(held):
+        return np.zeros((2, 0), np.intp)
+    apart = np.diff(held) > round(settings.gap_seconds / frame_seconds) + 1
+    starts = np.flatnonzero(np.concatenate([[True], apart]))
+    frames = np.stack([held[starts], held[np.append(apart, True)] + 1])
+    sure = np.maximum.reduceat(scores[held], starts) > np.float32(settings.threshold)
+    return frames[:, sure & (frames[1] - frames[0] >= round(settings.min_seconds / frame_seconds))]
+
+
+class Replay:
+    """One class's takes, spliced so that a trial is one call. Trials must keep the minimum length and the gap."""
+
+    def __init__(self, tape: Tape, label: str, settings: DecoderSettings) -> None:
+        self._tape, takes, columns = tape, tape.takes, tape.columns(label)
+        splice = settling_frames(settings, tape.frame_seconds, tape.early_lead)
+        self._starts = np.cumsum([0, *(len(take.rows) + splice for take in takes)])
+        self._rows = np.zeros((self._starts[-1], len(columns)), np.float32)
+        for take, start in zip(takes, self._starts, strict=False):
+            self._rows[start : start + len(take.rows)] = take.rows[:, columns]
+        numbers = {file: number for number, file in enumerate(tape.durations)}
+        self._files = np.array([numbers[take.file] for take in takes], np.intp)
+        self._firsts = np.array([take.first_frame for take in takes], np.intp)
+        self._lengths = np.array([take.clock.length(tape.frame_seconds) for take in takes], np.intp)
+        self._origins = np.array([take.clock.start_seconds for take in takes])
+        self._durations = np.array([take.clock.duration_seconds for take in takes])
+
+    def spans(self, settings: DecoderSettings) -> Spans:
+        """One for each event, in order. Files are numbered as the tape lists them."""
+        frames = event_frames(self._rows, settings, self._tape.frame_seconds, self._tape.early_lead)
+        takes = np.searchsorted(self._starts, frames[0], "right") - 1
+        frames = frames - self._starts[takes] + self._firsts[takes]
+        seconds = np.where(frames < self._lengths[takes], frames * self._tape.frame_seconds, self._durations[takes])
+        onsets, offsets = to_ticks(self._origins[takes] + seconds, self._files[takes])
+        if not len(takes):
+            return Spans(onsets, offsets)
+        apart = (np.diff(self._origins[takes]) == 0) | (onsets[1:] - offsets[:-1] > SEAM_SECONDS * TICKS_PER_SECOND)
+        return Spans(onsets[np.append(True, apart)], offsets[np.append(apart, True)])
+
+
+def replayed(tape: Tape, decoder: Mapping[str, DecoderSettings]) -> dict[str, list[Label]]:
+    """By file, the events of the classes in `decoder`."""
+    events: list[list[Label]] = [[] for _ in tape.durations]
+    for label, settings in decoder.items():
+        spans = Replay(tape, label, settings).spans(settings)
+        onsets, offsets = (np.stack([spans.onsets, spans.offsets]) % TICKS_PER_FILE / TICKS_PER_SECOND).tolist()
+        for file, onset, offset in zip(spans.files.tolist(), onsets, offsets, strict=True):
+            events[file].append(Label(onset, offset, label))
+    return dict(zip(tape.durations, events, strict=True))
