@@ -1,5 +1,6 @@
 """The settings file of `listen`. Times are in seconds."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -25,7 +26,17 @@ MAX_NAME_LENGTH = 100
 
 
 def _as_list(value: object) -> object:
-    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+    return [item.strip() for item in re.split("[,;]", value) if item.strip()] if isinstance(value, str) else value
+
+
+def _with_decimal_point(value: object) -> object:
+    """1,000 could be either of two numbers, and is left to be refused."""
+    is_decimal = isinstance(value, str) and re.fullmatch(r"[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,}))", value)
+    return str(value).replace(",", ".") if is_decimal else value
+
+
+def _lowered(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
 
 
 def _checked_name(name: str) -> str:
@@ -49,9 +60,10 @@ def _checked_public_url(url: str) -> str:
     return url
 
 
+Number = Annotated[float, BeforeValidator(_with_decimal_point)]
 Labels = Annotated[tuple[str, ...], BeforeValidator(_as_list), Field(min_length=1)]
-Threshold = Annotated[float, Field(ge=0, le=1)]
-Seconds = Annotated[float, Field(ge=0, le=86_400)]
+Threshold = Annotated[Number, Field(ge=0, le=1)]
+Seconds = Annotated[Number, Field(ge=0, le=86_400)]
 Topic = Annotated[str, Field(pattern=r"^[^/+#$\s][^+#\s]*$"), AfterValidator(lambda topic: topic.rstrip("/"))]
 StreamName = Annotated[str, AfterValidator(_checked_name)]
 
@@ -61,11 +73,14 @@ class _Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_empty_keys(cls, given: Any) -> Any:
-        """A key whose lines were all commented out counts as absent."""
+    def _tidy_keys(cls, given: Any) -> Any:
+        """Letter case does not matter, and a key whose lines were all commented out counts as absent."""
         if not isinstance(given, dict):
             return given
-        return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
+        tidy = {_lowered(key) if _lowered(key) in cls.model_fields else key: value for key, value in given.items()}
+        if len(tidy) < len(given):
+            raise ValueError("a key comes twice, in two letter cases; keep one")
+        return {key: value for key, value in tidy.items() if value is not None or key not in cls.model_fields}
 
 
 class DetectionSettings(_Section):
@@ -81,12 +96,12 @@ class StreamSettings(DetectionSettings):
     ingest: bool = False
     username: SecretStr | None = None
     password: SecretStr | None = None
-    transport: Literal["tcp", "udp", "http"] = "tcp"
+    transport: Annotated[Literal["tcp", "udp", "http"], BeforeValidator(_lowered)] = "tcp"
     verify_tls: bool = True
     raw: Annotated[str, AfterValidator(_checked_raw)] | None = None
     channel: Annotated[int, Field(ge=1)] | None = None
-    gain_db: Annotated[float, Field(ge=-60, le=60)] = 0
-    timeout: Annotated[float, Field(ge=1, le=600)] = DEFAULT_TIMEOUT_SECONDS
+    gain_db: Annotated[Number, Field(ge=-60, le=60)] = 0
+    timeout: Annotated[Number, Field(ge=1, le=600)] = DEFAULT_TIMEOUT_SECONDS
     enabled: bool = True
 
     @model_validator(mode="after")
@@ -110,16 +125,16 @@ class ServerSettings(_Section):
 class HistorySettings(_Section):
     path: Path | None = None
     in_memory: bool = False
-    keep_days: Annotated[float, Field(gt=0, le=36_500)] = 30
+    keep_days: Annotated[Number, Field(gt=0, le=36_500)] = 30
     max_events: Annotated[int, Field(ge=1)] = 500_000
 
 
 class ClipSettings(_Section):
     folder: Path
     labels: Labels | None = None
-    lead_in: Annotated[float, Field(ge=0, le=60)] = 3
-    max_seconds: Annotated[float, Field(ge=1, le=120)] = 10
-    max_megabytes: Annotated[float, Field(gt=0)] = 500
+    lead_in: Annotated[Number, Field(ge=0, le=60)] = 3
+    max_seconds: Annotated[Number, Field(ge=1, le=120)] = 10
+    max_megabytes: Annotated[Number, Field(gt=0)] = 500
 
 
 class AlertSettings(_Section):
@@ -150,9 +165,9 @@ class MqttSettings(AlertSettings):
 
 class Settings(DetectionSettings):
     version: Annotated[int, Field(ge=1, le=VERSION)] = VERSION
-    provider: Literal["auto", "cpu", "cuda"] = "auto"
+    provider: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(_lowered)] = "auto"
     threads: Annotated[int, Field(ge=1)] = 1
-    hop: Annotated[float, Field(gt=0)] | None = None
+    hop: Annotated[Number, Field(gt=0)] | None = None
     streams: dict[StreamName, StreamSettings] = {}
     server: ServerSettings = Field(default_factory=ServerSettings)
     history: HistorySettings = Field(default_factory=HistorySettings)
@@ -165,14 +180,14 @@ class Settings(DetectionSettings):
         if not isinstance(streams, dict):
             return streams
         for name, given in streams.items():
-            if name in StreamSettings.model_fields and isinstance(given, str):
+            if _lowered(name) in StreamSettings.model_fields and isinstance(given, str):
                 raise ValueError(f"`{name}` belongs to a stream; indent it under that stream's name")
         return {name: {"source": given} if isinstance(given, str) else given for name, given in streams.items()}
 
 
 def load_settings(path: Path) -> Settings:
     tree = with_environment(read_yaml(path, as_text=True), path)
-    if "streams" in tree and not tree["streams"]:
+    if any(_lowered(key) == "streams" and not value for key, value in tree.items()):
         # Going on would open the default microphone, which nobody asked for.
         raise SettingsError(f"{path}: streams: name at least one, indented under this key")
     return checked(Settings, tree, path)
