@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Generator, Iterable
+from functools import partial
 from io import FileIO
 from pathlib import Path
 
@@ -12,8 +13,6 @@ from streamsed.audio.sources import BLOCK_SECONDS, Source
 from streamsed.errors import AudioError
 
 READ_SECONDS = 12 * BLOCK_SECONDS
-# By default FFmpeg reads seconds of a stream before it gives the first sample.
-QUICK_START_OPTIONS = {"analyzeduration": "200000", "max_size": "2048"}
 
 
 def in_real_time(blocks: Iterable[Block]) -> Generator[Block, None, None]:
@@ -81,11 +80,16 @@ class PipeSource(Source):
             if self._pcm:
                 yield from _raw_blocks(pipe, self._pcm)
                 return
+            from streamsed.audio.byte_streams import QUICK_START_OPTIONS, READ_BYTES, ByteStream
             from streamsed.audio.media import Media, MediaError
 
             try:
-                with Media(pipe, options=QUICK_START_OPTIONS) as media:
-                    yield from media.blocks(0)
+                if pipe.seekable():  # a file, whose index may be at its end
+                    with Media(pipe) as media:
+                        yield from media.blocks(READ_SECONDS)
+                else:
+                    chunks = iter(partial(pipe.read, READ_BYTES), b"")
+                    yield from ByteStream(chunks).blocks(self.shown, QUICK_START_OPTIONS)
             except MediaError as error:
                 raise AudioError(
                     f"{self.shown}: {error.cause}; for samples with no header, give their format: --raw s16le:16000:1"

@@ -7,6 +7,7 @@ from typing import IO, Self
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.stream import Discard, Disposition
 
 from streamsed.arrays import Floats
@@ -17,6 +18,8 @@ from streamsed.audio.wav_header import WavLength, check_wav_length, wav_options
 from streamsed.errors import AudioError
 
 __all__ = ["Block", "Media", "MediaError", "NoSoundError", "read_audio"]
+
+Timeout = float | tuple[float | None, float | None] | None
 
 
 class MediaError(AudioError):
@@ -38,7 +41,7 @@ class Media:
     """An open source of sound. Use it in a `with` statement.
 
     A Path is always a local file, whatever its name looks like; a str is a URL. Errors call the source `name`, and
-    never show a URL. `options` and `format` are FFmpeg's. `timeout` is in seconds: one number, or (open, read).
+    never show a URL. `options` are FFmpeg's. `timeout` is in seconds: one number, or (open, read).
     """
 
     def __init__(
@@ -46,12 +49,12 @@ class Media:
         source: Path | str | IO[bytes],
         *,
         name: str | None = None,
-        format: str | None = None,
         options: Mapping[str, str] | None = None,
-        timeout: float | tuple[float | None, float | None] | None = None,
+        timeout: Timeout = None,
     ) -> None:
         self.name = name or (str(source) if isinstance(source, Path) else "the stream")
         self.damaged_packets = 0
+        self.first_timestamp: float | None = None  # in seconds, once a block has been read
         self._is_file = isinstance(source, Path)
         self.wav_length: WavLength | None = None
         try:
@@ -59,16 +62,9 @@ class Media:
                 self.wav_length = check_wav_length(source)
                 if self.wav_length is not None:
                     options = {**wav_options(source, self.wav_length), **(options or {})}
-            self.container = av.open(
-                f"file:{source}" if self._is_file else source,
-                "r",
-                format=format,
-                options=dict(options or {}),
-                timeout=timeout,
-                metadata_errors="replace",
-            )
-        except (av.FFmpegError, OSError) as error:
+        except OSError as error:
             raise MediaError(self.name, _why_unopened(source, error)) from None
+        self.container = open_container(source, self.name, None, options or {}, timeout)
         try:
             self.track = self._choose_track()
         except MediaError:
@@ -104,7 +100,7 @@ class Media:
         latest_seconds = 2 * self.duration_seconds + 60 if self.duration_seconds else math.inf
         yield from gather_blocks(self._frames(), seconds, zero_seconds, latest_seconds)
         if self._failure is not None:
-            raise MediaError(self.name, f"reading failed: {_describe(self._failure)}")
+            raise reading_failed(self.name, self._failure)
 
     def _frames(self) -> Iterator[av.AudioFrame]:
         decode = self.track.codec_context.decode
@@ -113,6 +109,8 @@ class Media:
             for number, packet in enumerate(self.container.demux(self.track)):
                 try:
                     for frame in decode(packet):
+                        if self.first_timestamp is None:
+                            self.first_timestamp = frame.time
                         yield frame
                 except av.FFmpegError:
                     if amr.is_pause(self.track, packet):
@@ -134,6 +132,20 @@ class Media:
             if stream.index != chosen.index:
                 stream.discard = Discard.all
         return chosen
+
+
+def open_container(
+    source: Path | str | IO[bytes], name: str, format: str | None, options: Mapping[str, str], timeout: Timeout
+) -> InputContainer:
+    try:
+        target = f"file:{source}" if isinstance(source, Path) else source
+        return av.open(target, "r", format=format, options=dict(options), timeout=timeout, metadata_errors="replace")
+    except (av.FFmpegError, OSError) as error:
+        raise MediaError(name, _why_unopened(source, error)) from None
+
+
+def reading_failed(name: str, error: av.FFmpegError) -> MediaError:
+    return MediaError(name, f"reading failed: {_describe(error)}")
 
 
 def _describe(error: av.FFmpegError | OSError) -> str:

@@ -118,7 +118,7 @@ class MicrophoneSource(Source):
             self._program = program
             device = self._find(program.devices())
             usual_channels = 1 if device.channels >= SOUND_SERVER_CHANNELS else 2
-            channels = min(device.channels, max(usual_channels, self._least_channels))
+            channels = min(device.channels, max(usual_channels, self._least_channels, self.model_channels))
             rate = device.sample_rate  # many devices take no other
             frames = round(BLOCK_SECONDS * rate)
             program.ask({"device": device.number, "samplerate": rate, "channels": channels, "blocksize": frames})

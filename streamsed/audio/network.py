@@ -1,24 +1,31 @@
-"""Cameras and other streams on the network: RTSP, HTTP, Icecast."""
+"""Cameras and other streams on the network: RTSP, HTTP, Icecast, HLS."""
 
 import errno
 import ssl
 import time
-from collections.abc import Generator
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 
 import av
+from av.container import InputContainer
 
+from streamsed.audio import hls
 from streamsed.audio.blocks import Block
-from streamsed.audio.local import QUICK_START_OPTIONS, READ_SECONDS, in_real_time
-from streamsed.audio.media import Media, MediaError, NoSoundError
+from streamsed.audio.byte_streams import MAX_HEADER_BYTES, QUICK_START_OPTIONS, READ_BYTES, ByteStream
+from streamsed.audio.local import READ_SECONDS, in_real_time
+from streamsed.audio.media import Media, MediaError, NoSoundError, open_container, reading_failed
 from streamsed.audio.sources import DEFAULT_TIMEOUT_SECONDS, Source
 from streamsed.audio.urls import HOW_TO_WRITE_A_PASSWORD, SecretUrl
 from streamsed.errors import AudioError
 
 SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "tcp")
-
-# FFmpeg reads 64 kB of a WAV stream before it believes the header, which at 8 kHz and 8 bits takes over 8 s.
-PROBE_SECONDS = 9.5
+BYTE_SCHEMES = ("http", "https", "tcp")
+# For FFmpeg to pass a connection's bytes on as they come, and then for it to decode them.
+AS_BYTES_OPTIONS = {"raw_packet_size": str(READ_BYTES), "probesize": "32"}
+OF_BYTES_OPTIONS = {
+    "formatprobesize": "8192",  # or an MP3 or AAC stream that is joined in the middle of a frame takes 100 or more
+    "protocol_whitelist": "none",  # what a server sends must open nothing on this machine
+}
 _TIMED_OUT = "timed out; check that it is switched on and that the network reaches it"
 _CAUSES: dict[type[Exception] | tuple[type[Exception], ...], str] = {
     ConnectionRefusedError: "connection refused; check the port, and that the server is running",
@@ -52,7 +59,7 @@ class NetworkSource(Source):
     ) -> None:
         self.name, self.shown = url.host, str(url)
         self._url, self._timeout_seconds = url, timeout_seconds
-        self._open_seconds = timeout_seconds if url.scheme.startswith("rtsp") else max(timeout_seconds, PROBE_SECONDS)
+        self._playlist = hls.LivePlaylist()
         self._options = {
             **QUICK_START_OPTIONS,
             "codec_whitelist": _AUDIO_DECODERS,
@@ -65,36 +72,68 @@ class NetworkSource(Source):
             self._options["ca_file"] = certificates
 
     def blocks(self) -> Generator[Block, None, None]:
-        with self._open_audio() as media:
-            is_recording = media.container.size and media.duration_seconds
-            yield from in_real_time(media.blocks(READ_SECONDS)) if is_recording else media.blocks(0)
-
-    def _open_audio(self) -> Media:
+        has_begun = False
         try:
-            if self._url.scheme.startswith("rtsp"):
-                # Some cameras refuse to send their audio without their video, each in a way of its own.
-                with suppress(MediaError):
-                    return self._open({"allowed_media_types": "audio"})
-            return self._open({})
+            with closing(self._byte_blocks() if self._url.scheme in BYTE_SCHEMES else self._media_blocks()) as blocks:
+                for block in blocks:
+                    has_begun = True
+                    yield block
         except NoSoundError:
             raise AudioError(f"{self.shown}: no audio track; switch audio on in the camera's settings") from None
         except MediaError as error:
-            raise AudioError(f"{self.shown}: {self._other_cause(error)}") from None
+            raise AudioError(f"{self.shown}: {error.cause if has_begun else self._other_cause(error)}") from None
+
+    def _byte_blocks(self) -> Generator[Block, None, None]:
+        """Looks at the first bytes without letting go, since a live sender may take only one connection."""
+        with self._opening():
+            url, options = self._url.revealed(), {**self._options, **AS_BYTES_OPTIONS}
+            container = open_container(url, self.shown, "data", options, self._timeout_seconds)
+        with container:
+            stream, has_length = ByteStream(self._chunks(container)), (container.size or 0) > 0
+            is_playlist = stream.peek(len(hls.PLAYLIST_SIGNATURE)) == hls.PLAYLIST_SIGNATURE
+            self.pause_seconds = hls.longest_pause_seconds(stream.peek(MAX_HEADER_BYTES)) if is_playlist else 0.0
+            if not is_playlist and (stream.is_wav or not has_length):
+                blocks = stream.blocks(self.shown, {**self._options, **OF_BYTES_OPTIONS})
+                yield from in_real_time(blocks) if has_length else blocks
+                return
+        yield from self._media_blocks(is_playlist)  # FFmpeg has to fetch the segments, or to seek
+
+    def _chunks(self, container: InputContainer) -> Iterator[bytes]:
+        try:
+            yield from map(bytes, container.demux())
+        except av.FFmpegError as error:
+            raise reading_failed(self.shown, error) from None
+
+    def _media_blocks(self, is_playlist: bool = False) -> Generator[Block, None, None]:
+        with self._open_audio(hls.OPTIONS if is_playlist else {}) as media:
+            is_recording = media.container.size and media.duration_seconds
+            if is_playlist and (self._playlist.was_heard or not is_recording):
+                yield from self._playlist.new_blocks(media, self.pause_seconds)
+            else:
+                yield from in_real_time(media.blocks(READ_SECONDS)) if is_recording else media.blocks(0)
+
+    def _open_audio(self, options: dict[str, str]) -> Media:
+        if self._url.scheme.startswith("rtsp"):
+            # Some cameras refuse to send their audio without their video, each in a way of its own.
+            with suppress(MediaError):
+                return self._open({"allowed_media_types": "audio"})
+        return self._open(options)
 
     def _open(self, options: dict[str, str]) -> Media:
+        with self._opening():
+            timeout = self._timeout_seconds + self.pause_seconds
+            return Media(self._url.revealed(), name=self.shown, options={**self._options, **options}, timeout=timeout)
+
+    @contextmanager
+    def _opening(self) -> Iterator[None]:
         """A fault with a known cause, which asking in another way would not mend, is raised as a plain AudioError."""
-        options, began = {**self._options, **options}, time.monotonic()
+        began = time.monotonic()
         try:
-            return Media(
-                self._url.revealed(),
-                name=self.shown,
-                options=options,
-                timeout=(self._open_seconds, self._timeout_seconds),
-            )
+            yield
         except MediaError as error:
             causes = [cause for kind, cause in _CAUSES.items() if isinstance(error.__context__, kind)]
             # An answer that never came is reported by FFmpeg as invalid data.
-            causes += [_TIMED_OUT] * (time.monotonic() - began >= self._open_seconds)
+            causes += [_TIMED_OUT] * (time.monotonic() - began >= self._timeout_seconds)
             if causes:
                 raise AudioError(f"{self.shown}: {causes[0]}") from None
             raise

@@ -15,6 +15,8 @@ class Source(ABC):
     shown: str  # says what this is, and holds no secret
     reconnects = True  # or else its end is final
     can_wait = False  # whether it loses nothing by being read slowly
+    pause_seconds = 0.0  # for which it sends nothing when all is well, on top of its timeout
+    model_channels = 1  # for a source that has a choice of how many to give
 
     def check(self) -> None:  # noqa: B027
         """Raises AudioError for a fault that waiting would not mend."""

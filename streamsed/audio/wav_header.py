@@ -7,6 +7,7 @@ from pathlib import Path
 
 # What sox, arecord, FFmpeg and others write for a length that they do not know yet.
 PLACEHOLDER_SIZES = {0x7FFF0000, 0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF}
+WAV_SIGNATURE = re.compile(rb"(RIFF|RF64|BW64)....WAVE", re.DOTALL)
 MAX_CHUNKS = 1000
 CHUNK_NAME = re.compile(rb"[A-Za-z_][\w ]{3}")
 APPENDED_TAGS = (b"ID3", b"TAG", b"APETAGEX")
@@ -22,7 +23,7 @@ def check_wav_length(path: Path) -> WavLength | None:
     """None for a file of another kind."""
     file_size = path.stat().st_size
     with path.open("rb") as file:
-        if not re.match(rb"(RIFF|RF64|BW64)....WAVE", file.read(12), re.DOTALL):
+        if not WAV_SIGNATURE.match(file.read(12)):
             return None
         long_size = None
         for _ in range(MAX_CHUNKS):

@@ -73,6 +73,7 @@ class Hub:
                 stream.name: {
                     "source": stream.source.shown if stream.source else "ingest",
                     "model": stream.engine.model.name,
+                    "channels": stream.model_channels,
                     "thresholds": {label: round(stream.thresholds[label], 3) for label in stream.labels},
                 }
                 for stream in streams

@@ -16,7 +16,7 @@ class StreamClock:
 
     def __init__(self, window_seconds: float, trusts_timestamps: bool) -> None:
         self.position = 0.0  # the end of the last block
-        self._window_seconds = window_seconds
+        self.window_seconds = window_seconds
         self._trusts_timestamps = trusts_timestamps
         self._zero: float | None = None  # the monotonic instant of position 0
         self._zeros: deque[tuple[float, float]] = deque()  # by position; rising, so the first is the least
@@ -47,7 +47,7 @@ class StreamClock:
         while self._zeros and self._zeros[-1][1] >= zero:
             self._zeros.pop()
         self._zeros.append((self.position, zero))
-        while self._zeros[0][0] < self.position - self._window_seconds:
+        while self._zeros[0][0] < self.position - self.window_seconds:
             self._zeros.popleft()
         self._zero = self._zeros[0][1]
         return placed, skipped

@@ -44,6 +44,7 @@ class Inbox:
 
     def __init__(self, settings: StreamSettings, can_wait: bool, wake: threading.Event) -> None:
         self.settings = settings
+        self.timeout_seconds = settings.timeout
         self.clock = StreamClock(settings.timeout, trusts_timestamps=can_wait)
         self.last_arrival = time.monotonic()
         self.received_seconds = 0.0
@@ -58,6 +59,10 @@ class Inbox:
     @property
     def is_full(self) -> bool:
         return self._seconds >= CAPACITY_SECONDS
+
+    def expect_pauses(self, seconds: float) -> None:
+        """Of a source that sends in bursts."""
+        self.timeout_seconds = self.clock.window_seconds = self.settings.timeout + seconds
 
     def seconds_to_wait(self) -> float:
         """How long `put` would wait at most, for a caller that must not be blocked."""

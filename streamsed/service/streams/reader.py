@@ -54,14 +54,15 @@ class Reader:
     def _read(self) -> str | None:
         """Returns the cause, if it failed."""
         self._left_for_pause = False
-        put, enabled = self.stream.inbox.put, self.stream.enabled
+        inbox, enabled = self.stream.inbox, self.stream.enabled
         try:
             with closing(self.source.blocks()) as blocks:
                 for block in blocks:
                     if self.source.reconnects and not enabled.is_set():
                         self._left_for_pause = True
                         break
-                    put(block)
+                    inbox.expect_pauses(self.source.pause_seconds)
+                    inbox.put(block)
         except StreamsedError as error:
             return str(error)
         except Exception as error:

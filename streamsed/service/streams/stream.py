@@ -35,6 +35,9 @@ class LiveStream:
     def __init__(self, given: Input, engine: Engine, options: StreamOptions, wake: threading.Event) -> None:
         self.name, self.settings, self.source = given.name, given.settings, given.source
         self.engine, self._options = engine, options
+        self.model_channels = max(member.front_end.channels for member in engine.model.card.members)
+        if self.source:
+            self.source.model_channels = self.model_channels
         probe = engine.open(engine.model.sample_rate, options)
         self.labels, self.thresholds = probe.labels, probe.thresholds
         self.inbox = Inbox(self.settings, bool(self.source and self.source.can_wait), wake)
@@ -75,11 +78,11 @@ class LiveStream:
         state, enabled = self.verdict.state, self.enabled.is_set()
         if state == "ended":
             return False
-        quiet = now - self.inbox.last_arrival > self.settings.timeout
+        quiet = now - self.inbox.last_arrival > self.inbox.timeout_seconds
         # Twice running, or a machine that wakes from sleep would find every stream dead before it could speak.
         if quiet and self._was_quiet and enabled and (self.verdict.hears or state == "connecting"):
             cause = "timed out: no audio" if self.source or self.verdict.hears else "no sender at /ingest"
-            self.inbox.interrupt("lost", f"{cause} for {self.settings.timeout:g} s")
+            self.inbox.interrupt("lost", f"{cause} for {self.inbox.timeout_seconds:g} s")
         self._was_quiet = quiet
         items = self.inbox.take()
         if not enabled:

@@ -40,8 +40,6 @@ def _read(inbox: Inbox) -> _Reading:
 class Vitals:
     def __init__(self, inbox: Inbox) -> None:
         self._inbox = inbox
-        # A source that is allowed longer pauses sends longer bursts, and one burst must not pass for a shortfall.
-        self._window_seconds = WINDOW_SECONDS + 10 * max(0.0, inbox.settings.timeout - DEFAULT_TIMEOUT_SECONDS)
         self._readings: deque[_Reading] = deque()
         self._constant_seconds = 0.0
         self._verdict = Verdict("live")
@@ -64,12 +62,14 @@ class Vitals:
         return self._verdict
 
     def _judge_delivery(self) -> Verdict:
+        # A source that is allowed longer pauses sends longer bursts, and one burst must not pass for a shortfall.
+        window_seconds = WINDOW_SECONDS + 10 * max(0.0, self._inbox.timeout_seconds - DEFAULT_TIMEOUT_SECONDS)
         last = _read(self._inbox)
         if not self._readings:
             self._readings.append(last._replace(overflowed=self._overflow_seen))
         self._readings.append(last)
         self._overflow_seen = last.overflowed
-        while last.instant - self._readings[1].instant >= self._window_seconds:
+        while last.instant - self._readings[1].instant >= window_seconds:
             self._readings.popleft()
         span, received, skipped, overflowed = (new - old for new, old in zip(last, self._readings[0], strict=True))
         if overflowed:
@@ -78,7 +78,7 @@ class Vitals:
             )
             return Verdict("lost", "overloaded", detail)
         enough = RECOVERED_SHARE if self._verdict.problem == "slow" else SLOW_SHARE
-        if span - received > (1 - enough) * max(span, self._window_seconds):
+        if span - received > (1 - enough) * max(span, window_seconds):
             detail = f"only {received / span:.0%} of real time arrives; check the network and the declared sample rate"
             return Verdict("lost", "slow", detail)
         if skipped:

@@ -15,7 +15,7 @@ export class Card {
     this.#write("h2", name);
     this.#write(".source", `${input.source} · model ${input.model}`);
     this.#timeline = new Timeline(this.element.querySelector("canvas"), input.thresholds);
-    if (input.source === "ingest") offerMicrophone(this.element.querySelector(".send"), name);
+    if (input.source === "ingest") offerMicrophone(this.element.querySelector(".send"), name, input.channels);
   }
 
   showStatus({ state, detail, problem }) {

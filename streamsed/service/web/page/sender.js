@@ -8,12 +8,14 @@ const RAW_SOUND = { echoCancellation: false, noiseSuppression: false, autoGainCo
 const START = "Listen through this device", STOP = "Stop this device's microphone";
 
 /** Returns the function that stops it. `onEnd` is given the cause. */
-async function send(name, onEnd) {
-  const microphone = await navigator.mediaDevices.getUserMedia({ audio: RAW_SOUND });
+async function send(name, channels, onEnd) {
+  const microphone = await navigator.mediaDevices.getUserMedia({ audio: { ...RAW_SOUND, channelCount: channels } });
   const context = new AudioContext();
   await context.audioWorklet.addModule("sender-worklet.js");
-  const worklet = new AudioWorkletNode(context, "sender", { channelCount: 1, channelCountMode: "explicit" });
-  const socket = new WebSocket(socketUrl("ingest", { stream: name, format: `s16le:${context.sampleRate}:1` }));
+  const worklet = new AudioWorkletNode(context, "sender", {
+    channelCount: channels, channelCountMode: "explicit", processorOptions: { channels },
+  });
+  const socket = new WebSocket(socketUrl("ingest", { stream: name, format: `s16le:${context.sampleRate}:${channels}` }));
   const awake = navigator.wakeLock?.request().catch(() => null);
   context.createMediaStreamSource(microphone).connect(worklet).connect(context.destination);
   worklet.port.onmessage = ({ data }) => {
@@ -28,13 +30,13 @@ async function send(name, onEnd) {
   return () => socket.close(1000);
 }
 
-export function offerMicrophone(button, name) {
+export function offerMicrophone(button, name, channels) {
   function offer(cause) {
     button.textContent = cause ? `${START} (${cause})` : START;
     button.onclick = async () => {
       button.onclick = null;
       try {
-        button.onclick = await send(name, offer);
+        button.onclick = await send(name, channels, offer);
         button.textContent = STOP;
       } catch (error) {
         offer(error.message);
