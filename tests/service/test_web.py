@@ -8,16 +8,21 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
+from websockets.datastructures import Headers
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from streamsed.audio.media import read_audio
+from streamsed.errors import SettingsError
+from streamsed.service.settings import ServerSettings
+from streamsed.service.web.access import Access
 from streamsed.service.web.listener import SPARE_CONNECTIONS
 from tests.service import sounds
 from tests.service.listener import ALWAYS, STREAMSED, environment, matching, receive
 from tests.service.servers import WAIT_SECONDS, free_port, is_open, wait_for
 
 HALL = {"streams": {"hall": {"ingest": True}}}
+PUBLIC_URL = "https://home.example/sound/"
 
 
 def refusal(connecting):
@@ -48,17 +53,40 @@ def test_without_the_token_only_counts_are_given(listen, tmp_path):
 
 
 def test_a_page_from_another_site_is_refused(listen):
-    listener = listen(settings={**HALL, "server": {"public_urls": ["https://home.example/sound/"]}})
+    listener = listen(settings={**HALL, "server": {"public_urls": [PUBLIC_URL]}}, env={"STREAMSED_TOKEN": "sesame"})
     for origin in (f"http://127.0.0.1:{listener.port}", "https://home.example"):
         with listener.socket(origin=origin) as client:
             assert receive(client)["type"] == "hello"
     for origin in ("https://other.example", "http://home.example", "http://127.0.0.1:1", "null"):
         assert refusal(lambda origin=origin: listener.socket(origin=origin)) == 403
-    assert listener.get("/history", {"Host": "home.example"}).status == 200
-    assert listener.get("/history", {"Host": "other.example:8765"}).status == 403
-    assert b"hall" not in listener.get("/healthz", {"Host": "other.example"}).body
+    assert listener.get("/history", {**listener.headers, "Host": "home.example"}).status == 200
+    assert listener.get("/history", {**listener.headers, "Host": "other.example:8765"}).status == 403
+    assert b"hall" not in listener.get("/healthz", {**listener.headers, "Host": "other.example"}).body
     listener.until(lambda: "add 'https://other.example' to server.public_urls" in listener.log)
     listener.until(lambda: "add 'http://other.example:8765' to server.public_urls" in listener.log)
+
+
+def test_a_public_url_needs_a_token():
+    with pytest.raises(SettingsError, match="public_urls needs a token"):
+        Access(ServerSettings(public_urls=["http://localhost:8080/", PUBLIC_URL]), None)
+
+
+@pytest.mark.parametrize(
+    ("headers", "is_refused"),
+    [
+        ({}, False),
+        ({"Host": "home.example"}, True),
+        ({"Host": "192.0.2.1:8765"}, True),
+        ({"Origin": "https://other.example"}, True),
+        ({"X-Forwarded-For": "127.0.0.1", "Forwarded": 'for="[::1]:50000"'}, False),
+        ({"X-Forwarded-For": "127.0.0.1, 192.0.2.1"}, True),
+        ({"X-Real-IP": "192.0.2.1"}, True),
+        ({"Forwarded": "proto=https;For=192.0.2.1"}, True),
+    ],
+)
+def test_with_no_token_only_this_machine_gets_in(headers, is_refused):
+    access = Access(ServerSettings(public_urls=["http://localhost:8080/"]), None)
+    assert bool(access.foreign_site(Headers({"Host": "127.0.0.1:8765", **headers}))) == is_refused
 
 
 def test_limits_and_bad_requests(listen, speech_file):

@@ -19,6 +19,7 @@ from streamsed.service.settings import ServerSettings
 
 LOGIN_SECONDS = 30 * 86_400
 DEFAULT_PORTS = {"http": 80, "https": 443}
+_SET_A_TOKEN = "set STREAMSED_TOKEN or STREAMSED_TOKEN_FILE"
 log = logging.getLogger(__name__)
 
 
@@ -50,6 +51,17 @@ def header(headers: Headers, name: str) -> str:
     return ", ".join(headers.get_all(name))
 
 
+def _is_forwarded(headers: Headers) -> bool:
+    """Whether a proxy says that it is passing the request on for another machine."""
+    clients = ",".join([header(headers, "X-Forwarded-For"), header(headers, "X-Real-IP")]).split(",")
+    clients += re.findall(r'(?i)\bfor="?\[?([^]";,]+)', header(headers, "Forwarded"))
+    return any(client.strip() and not _is_loopback(client.strip()) for client in clients)
+
+
+def _not_listed(kind: str, url: str) -> str:
+    return f"refused a request for its {kind}; if it is yours, add {url[:200]!r} to server.public_urls"
+
+
 @lru_cache(maxsize=64)
 def _log_once(refusal: str) -> None:
     log.warning("%s", refusal)
@@ -60,13 +72,15 @@ class Access:
         if not token and not _is_loopback(settings.host):
             raise SettingsError(
                 f"serving on {settings.host or 'every address'} needs a token, as others could listen in; "
-                "set STREAMSED_TOKEN or STREAMSED_TOKEN_FILE"
+                f"{_SET_A_TOKEN}"
             )
         self._token = token.encode() if token else None
         self._sites = {_site(url) for url in settings.public_urls}
         self._hosts = {"localhost", settings.host.lower(), *(host for _, host, _ in self._sites)}
         if not token and not all(_is_loopback(host) for _, host, _ in self._sites):
-            log.warning("server.public_urls is set but no token is: whoever reaches the proxy can listen in")
+            raise SettingsError(
+                f"server.public_urls needs a token, as whoever reaches the proxy could listen in; {_SET_A_TOKEN}"
+            )
         # Browsers share cookies among the ports of a host, and two instances must not overwrite each other's.
         self._cookie_name = f"streamsed-{settings.port}"
 
@@ -76,12 +90,13 @@ class Access:
         host = _site(f"//{address}")[1]
         # Another site can point a name of its own at this machine, but not a bare address.
         if host not in self._hosts and not (is_ip_address(host) if self._token else _is_loopback(host)):
-            kind, url = "host", f"{self._scheme(headers)}://{address}"
+            refusal = _not_listed("host", f"{self._scheme(headers)}://{address}")
         elif origin and _site(origin) not in {*self._sites, _site(f"{origin.partition(':')[0]}://{address}")}:
-            kind, url = "origin", origin
+            refusal = _not_listed("origin", origin)
+        elif not self._token and _is_forwarded(headers):
+            refusal = f"refused a request that a proxy passed on from another machine; {_SET_A_TOKEN}"
         else:
             return None
-        refusal = f"refused a request for its {kind}; if it is yours, add {url[:200]!r} to server.public_urls"
         if not quietly:
             _log_once(refusal)
         return refusal
