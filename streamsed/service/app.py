@@ -13,7 +13,7 @@ from websockets.asyncio.server import Server
 from websockets.http11 import Request, Response
 
 from streamsed.errors import StreamsedError
-from streamsed.service.assembly import Plan, make_streams
+from streamsed.service.assembly import Plan, assemble
 from streamsed.service.console import Console
 from streamsed.service.hub import Hub
 from streamsed.service.inputs import blaming, located
@@ -49,7 +49,7 @@ class Service:
         self._plan, settings = plan, plan.settings
         self._access = Access(settings.server, read_token()) if settings.server.enabled else None
         wake = threading.Event()
-        self.streams = make_streams(plan, wake)
+        self.streams, settings = assemble(plan, wake)
         for given in plan.inputs:
             with blaming(given.key):
                 if given.source:

@@ -34,7 +34,8 @@ def test_a_file_plays_in_real_time_to_every_output(listen, speech_file):
         assert len(frames["scores"].pop("speech")) == len(frames["levels_dbfs"]) == len(frames["edges"]) - 1
         assert not frames["scores"]
         assert listener.get("/healthz").status == 200
-        assert listener.metric("events_total", stream="hall", label="vacuum_cleaner") == 0
+        counts = listener.metrics("events_total", stream="hall")
+        assert (len(counts), min(counts)) == (len(hello["classes"]), 0)
         offset = receive(client, type="offset")
     listener.finish()
     assert offset in matching(listener.messages, stream="hall", label="speech", reason="ended")

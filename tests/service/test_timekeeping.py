@@ -11,7 +11,7 @@ import pytest
 from streamsed.audio.blocks import Block
 from streamsed.detection.options import RunOptions
 from streamsed.service import supervisor
-from streamsed.service.assembly import Plan, make_streams
+from streamsed.service.assembly import Plan, assemble
 from streamsed.service.hub import Hub
 from streamsed.service.inputs import Input
 from streamsed.service.messages import unix_seconds
@@ -51,7 +51,7 @@ class Bench:
         monkeypatch.setattr(time, "time", lambda: EPOCH + self.now + self.step)
         monkeypatch.setattr(inbox, "MAX_WAIT_SECONDS", 0)
         plan = Plan(Settings(), None, [Input("hall", StreamSettings(ingest=True, **ALWAYS), None)], RunOptions())
-        (self.stream,) = make_streams(plan, wake := threading.Event())
+        (self.stream,), _ = assemble(plan, wake := threading.Event())
         self.detection = Detection(
             [self.stream], wake, lambda messages, _: self.messages.extend(messages), lambda _: None
         )
@@ -106,7 +106,7 @@ def test_stuck_detection_makes_every_stream_lost_until_it_moves_again(monkeypatc
     monkeypatch.setattr(supervisor, "CHECK_SECONDS", 0.01)
     monkeypatch.setattr(supervisor, "STUCK_SECONDS", 0.05)
     plan = Plan(Settings(), None, [Input("hall", StreamSettings(ingest=True), None)], RunOptions())
-    hub, detection, seen = Hub(make_streams(plan, threading.Event())), SimpleNamespace(ticks=0), []
+    hub, detection, seen = Hub(assemble(plan, threading.Event())[0]), SimpleNamespace(ticks=0), []
 
     def watch(messages):
         seen.extend((each["state"], set(hub.problems)) for each in matching(messages, type="status"))

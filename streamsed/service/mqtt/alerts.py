@@ -6,7 +6,7 @@ from streamsed.service.settings import AlertSettings, MqttSettings
 
 DEFAULT_HOLD_SECONDS = 10.0
 # These come in bouts, with pauses that should not count as the end.
-LONG_HOLD_SECONDS = dict.fromkeys(("alarm", "baby_cry", "siren"), 30.0)
+LONG_HOLD_SECONDS = dict.fromkeys(("alarm", "baby_cry", "siren", "smoke_alarm"), 30.0)
 
 
 class Alert:

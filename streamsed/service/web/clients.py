@@ -33,7 +33,7 @@ class Wishes:
 
     @classmethod
     def of(cls, query: Query, hub: Hub) -> "Wishes":
-        labels = query.choice("label", {label for each in hub.streams.values() for label in each.engine.model.classes})
+        labels = query.choice("label", {label for each in hub.streams.values() for label in each.labels})
         streams = query.choice("stream", set(hub.streams))
         frames = frozenset(filter(query.flag, ("scores", "spectrogram")))
         return cls(frozenset(labels) if labels else None, frozenset(streams) if streams else None, frames)
