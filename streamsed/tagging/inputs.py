@@ -23,6 +23,7 @@ MEDIA_SIGNATURES = re.compile(
     re.DOTALL,
 )
 SYSTEM_FOLDERS = {"$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir"}
+CLIP_NAME = re.compile(r"\d{5,}\.\d{3}_[\w-]+\.wav")
 RESUME_SUFFIX = ".streamsed-resume"
 
 
@@ -58,6 +59,10 @@ class Inputs:
         for number, (path, named) in enumerate(self._starts):
             for recording in self._visit(path, named, ()):
                 yield number, recording
+
+    def reaches(self, folder: Path) -> bool:
+        """Whether it is one of the folders to be searched, or lies in one."""
+        return any(folder.is_relative_to(path) for path, _ in self._starts)
 
     def _visit(self, path: Path, named: bool, above: tuple[tuple[int, int], ...]) -> Iterator[Recording]:
         if _is_litter(path.name):
@@ -106,6 +111,12 @@ def _expand(argument: str) -> list[tuple[Path, bool]]:
         if matches:
             return [(absolute(match), False) for match in matches]
     return [(absolute(argument), True)]
+
+
+def holds_recordings(folder: Path) -> bool:
+    """Other than the clips that `tag` cuts."""
+    names = (name for _, _, names in os.walk(folder) for name in names if not _is_litter(name))
+    return any(MEDIA_SUFFIXES.fullmatch(Path(name).suffix) and not CLIP_NAME.fullmatch(name) for name in names)
 
 
 def _is_litter(name: str) -> bool:

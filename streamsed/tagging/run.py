@@ -3,17 +3,18 @@
 import logging
 import sqlite3
 import sys
+import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from streamsed.atomic import text_written_whole
+from streamsed.atomic import is_device, text_written_whole
 from streamsed.detection.engine import Engine
 from streamsed.errors import AudioError, DataError, UsageError
 from streamsed.tagging.archive import tag_archive
 from streamsed.tagging.destination import Destination
 from streamsed.tagging.executors import Executor, InProcess, LocalWorkers, usable_cores
-from streamsed.tagging.inputs import MEDIA_SUFFIXES, Inputs
+from streamsed.tagging.inputs import MEDIA_SUFFIXES, Inputs, holds_recordings
 from streamsed.tagging.job import Job, Status
 from streamsed.tagging.ledger import Ledger
 from streamsed.tagging.progress import Progress
@@ -26,6 +27,14 @@ log = logging.getLogger(__name__)
 def _shown(path: Path) -> str:
     here = Path.cwd()
     return printable(str(path.relative_to(here) if path.is_relative_to(here) else path))
+
+
+def _check_writable(flag: str, folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise DataError(f"{flag} cannot be written in {_shown(folder)}: {error.strerror}; name another place") from None
 
 
 class Run:
@@ -60,7 +69,9 @@ class Run:
 
     def _check_outputs(self, inputs: Inputs) -> None:
         for flag, folder in self._folders.items():
-            if inputs.root and folder.resolve() == inputs.root.resolve():
+            is_root = inputs.root and folder.resolve() == inputs.root.resolve()
+            # A folder of outputs is not searched, so recordings in it would never be read.
+            if is_root or (inputs.reaches(folder) and holds_recordings(folder)):
                 raise UsageError(
                     f"{flag} would write beside the recordings, over any labels there; name another folder"
                 )
@@ -69,7 +80,8 @@ class Run:
         for flag, file in self._files.items():
             if MEDIA_SUFFIXES.fullmatch(file.suffix) or file.is_dir():
                 raise UsageError(f"{flag} {_shown(file)} names a recording or a folder; name a table, such as out.csv")
-            file.parent.mkdir(parents=True, exist_ok=True)
+            if not is_device(file):
+                _check_writable(flag, file.resolve().parent)
         if len(set(self._files.values())) < len(self._files):
             raise UsageError("--output and --report name the same file; give each its own")
         if self._destination.format == "tsv" and self._job.scores and self._job.scores == self._destination.folder:

@@ -1,6 +1,8 @@
 import json
 import shutil
 import wave
+from collections import Counter
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -52,6 +54,13 @@ def test_the_report_tells_nothing_heard_from_never_read(archive):
     assert "cut.wav: cut short" in result.stderr
     assert "in 5 recordings" in result.stderr
     assert result.stdout == ""
+
+
+def test_the_summary_counts_the_tables_events_by_class(archive):
+    top, result = archive
+    counts = Counter(row["label"] for row in rows((top / "out/events.csv").read_text()))
+    lines = result.stderr.partition("length\n")[2].splitlines()
+    assert {line.split()[0]: int(line.split()[1]) for line in lines} == counts != {}
 
 
 def test_the_table_has_the_events_of_the_python_function(archive):
@@ -107,11 +116,21 @@ def test_audiomoth_headers_give_times_and_triggered_files_are_named(tmp_path):
         ffmpeg(tmp_path / name, ["-metadata", MOTH])
     ffmpeg(tmp_path / "mute.mp4", "-an -t 1 -c:v mpeg4", PICTURE)
     result = tag(tmp_path / "*", "--format=jsonl")
-    times = {event["file"]: event["time"] for event in map(json.loads, result.stdout.splitlines())}
-    assert times["moth.wav"].startswith("2024-01-01T03:30:")
-    assert times["20231231_235958T.WAV"] is None
+    last = {event["file"]: event for event in map(json.loads, result.stdout.splitlines())}
+    since_start = datetime.fromisoformat(last["moth.wav"]["time"]) - datetime.fromisoformat("2024-01-01T03:29:58Z")
+    assert since_start.total_seconds() == pytest.approx(last["moth.wav"]["onset"], abs=2e-3)
+    assert last["20231231_235958T.WAV"]["time"] is None
     assert "235958T.WAV: an AudioMoth triggered recording" in result.stderr
     assert "mute.mp4: no sound track" in result.stderr
+
+
+def test_clips_in_the_inputs_folder_are_not_inputs_of_the_next_run(tmp_path, monkeypatch, capsys):
+    write_wav(tmp_path / "a.wav", demo_samples()[:16_000])
+    monkeypatch.chdir(tmp_path)
+    for _ in range(2):
+        assert main(["tag", ".", "--clips=clips", "--format=csv", "--labels=speech", "--threshold=0"]) == 0
+        assert [row["file"] for row in rows(capsys.readouterr().out)] == ["a.wav"]
+    assert len(list(tmp_path.glob("clips/a/*.wav"))) == 1
 
 
 def test_audacity_labels_go_into_a_folder(tmp_path):
@@ -131,6 +150,8 @@ def test_audacity_labels_go_into_a_folder(tmp_path):
         ("in --timezone Mars/Base", 2, "unknown time zone"),
         ("in --format audacity", 2, "give a folder"),
         ("in --scores in", 2, "beside the recordings"),
+        (". --format audacity --output in", 2, "beside the recordings"),
+        ("in --report kept.csv/report.csv", 1, "--report cannot be written"),
         ("in --output in/a.wav", 2, "names a recording"),
         ("in --output kept.csv --report kept.csv", 2, "the same file"),
         ("in --plot kept.csv", 2, "is a file"),

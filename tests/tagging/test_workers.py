@@ -64,7 +64,7 @@ def test_an_interrupted_run_leaves_no_table_and_resumes(signal_name, status, tmp
         write_wav(tmp_path / f"in/{number:02}.wav", demo_samples()[16_000:24_000])
     stuck = tmp_path / "in/stuck.wav"
     os.mkfifo(stuck)
-    arguments = "in/??.wav", stuck, "--jobs=1", "--output=events.csv", "--threshold=0.01"
+    arguments = "in/??.wav", stuck, "--jobs=1", "--output=events.csv", "--threshold=0"
     process = start_tag(*arguments, cwd=tmp_path)
     with held_open(stuck):
         workers = workers_of(process)
