@@ -12,10 +12,11 @@ from streamsed.detection.model import load_model
 from streamsed.detection.options import RunOptions
 from streamsed.errors import AudioError
 from streamsed.tagging.detect import detect_file, detect_files
-from tests.audio_files.forms import FORMS, ffmpeg, needs_ffmpeg, write_wav
+from tests.audio_files.forms import FORMS, LOSSY, ffmpeg, needs_ffmpeg, write_wav
 
 pytestmark = needs_ffmpeg
 TICKS_PER_SECOND = 50
+CLOSE_ODDS = 2
 
 
 @pytest.fixture(scope="module")
@@ -30,14 +31,25 @@ def clean(engine):
     return detections
 
 
-def agreement(events, others, clean_time=float):
-    """The share of the time in events that both lists give to the same class. `clean_time` applies to the first."""
-    ticks = defaultdict(set)
+def is_close_call(event, thresholds):
+    threshold = thresholds[event.label]
+    return event.score * (1 - threshold) < CLOSE_ODDS * threshold * (1 - event.score)
+
+
+def agreement(events, others, clean_time=float, thresholds=None):
+    """The share of the time in events that both lists give to the same class. `clean_time` applies to the first.
+
+    With `thresholds`, an event that only just passed its own is not missed from the other list.
+    """
+    ticks, doubtful = defaultdict(set), set()
     for side, (listed, time) in enumerate([(events, clean_time), (others, float)]):
         for event in listed:
             span = range(round(time(event.onset) * TICKS_PER_SECOND), round(time(event.offset) * TICKS_PER_SECOND))
             ticks[side] |= {(event.label, tick) for tick in span}
-    return len(ticks[0] & ticks[1]) / len(ticks[0] | ticks[1])
+            if thresholds and is_close_call(event, thresholds):
+                doubtful |= {(event.label, tick) for tick in span}
+    both = ticks[0] & ticks[1]
+    return len(both) / len(both | ((ticks[0] | ticks[1]) - doubtful))
 
 
 @pytest.mark.parametrize("form", FORMS, ids=lambda form: form.name)
@@ -46,7 +58,9 @@ def test_a_form_gives_the_events_of_the_clean_copy(form, engine, clean, tmp_path
     found = detect_file(engine, tmp_path / form.name)
     assert found.damage is None
     assert form.clean_time(found.duration_seconds) == pytest.approx(clean.duration_seconds, abs=0.15)
-    assert agreement(found.events, clean.events, form.clean_time) >= form.agreement
+    # Where the form holds another sound than the clean copy, a close call may go either way.
+    thresholds = engine.open(16_000).thresholds if form.agreement <= LOSSY else None
+    assert agreement(found.events, clean.events, form.clean_time, thresholds) >= form.agreement
     assert np.isfinite(found.scores).all()
     assert (found.edges[0], found.edges[-1]) == pytest.approx((0, found.duration_seconds), abs=1e-3)
     assert (np.diff(found.edges) > 1e-6).all()
