@@ -2,7 +2,7 @@
 
     python benchmarks/archives.py [--quick] [start] [long] [clips] [jobs] [formats] [many]
 
-With no names it runs all but `many`, which takes minutes. Memory is the peak resident size, sampled ten times a
+With no names it runs all but `many`, which takes over a minute. Memory is the peak resident size, sampled ten times a
 second. `formats` needs the ffmpeg program.
 """
 
@@ -15,6 +15,7 @@ import tempfile
 import time
 import wave
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ from streamsed.bundled import DEMO_RECORDING
 
 RATE = 16_000
 DISTINCT_CLIPS = 100
+SHORT_CLIP_SECONDS = 0.25
 FORMATS = {
     "48k-stereo.wav": "-ar 48000 -ac 2",
     "48k-24-bit.wav": "-ar 48000 -c:a pcm_s24le",
@@ -66,9 +68,14 @@ def tag(*arguments: object) -> Cost:
     return Cost(seconds, peaks.pop(process.pid), max(peaks.values(), default=0))
 
 
+@cache
+def demo_samples() -> np.ndarray:
+    return (read_audio(DEMO_RECORDING, RATE).clip(-1, 1) * 32_767).astype("<i2")
+
+
 def write_recording(path: Path, seconds: float, skip_samples: int = 0) -> Path:
     """The demo recording, over and over."""
-    loop = np.roll((read_audio(DEMO_RECORDING, RATE).clip(-1, 1) * 32_767).astype("<i2"), -skip_samples)
+    loop = np.roll(demo_samples(), -skip_samples)
     repeats, rest = divmod(round(seconds * RATE), len(loop))
     with wave.open(str(path), "wb") as file:
         file.setparams((1, 2, RATE, 0, "NONE", ""))
@@ -84,10 +91,13 @@ def link_copies(folder: Path, sources: list[Path], count: int) -> Path:
     return folder
 
 
-def tag_clips(folder: Path, count: int) -> None:
-    sources = [write_recording(folder / f"{number}.wav", 1, number * 3001) for number in range(DISTINCT_CLIPS)]
-    cost = tag(link_copies(folder / "clips", sources, count), "--jobs=2", f"--output={folder / 'events.csv'}")
-    print(f"{count:,} one-second clips, 2 jobs: {cost}")
+def tag_clips(folder: Path, count: int, seconds: float, *flags: str) -> tuple[Cost, int]:
+    """The cost, and the number of events."""
+    folder = folder / str(count)
+    folder.mkdir()
+    sources = [write_recording(folder / f"{number}.wav", seconds, number * 3001) for number in range(DISTINCT_CLIPS)]
+    cost = tag(link_copies(folder / "clips", sources, count), "--jobs=2", f"--output={folder / 'events.csv'}", *flags)
+    return cost, len((folder / "events.csv").read_bytes().splitlines()) - 1
 
 
 def start(folder: Path, sizes: argparse.Namespace) -> None:
@@ -106,12 +116,21 @@ def long(folder: Path, sizes: argparse.Namespace) -> None:
 
 
 def clips(folder: Path, sizes: argparse.Namespace) -> None:
-    tag_clips(folder, sizes.clips)
+    print(f"{sizes.clips:,} one-second clips, 2 jobs: {tag_clips(folder, sizes.clips, 1)[0]}")
 
 
 def many(folder: Path, sizes: argparse.Namespace) -> None:
-    """Ten times as many clips, for their memory."""
-    tag_clips(folder, 10 * sizes.clips)
+    """Clips, and ten times as many. What could pile up is files and events, so each clip is short and has an event."""
+    costs = []
+    for count in sizes.clips, 10 * sizes.clips:
+        flags = "--labels=speech", "--threshold=0", f"--report={folder / 'report.csv'}"
+        cost, events = tag_clips(folder, count, SHORT_CLIP_SECONDS, *flags)
+        if events != count:
+            sys.exit(f"{count:,} clips gave {events:,} events, not one each")
+        costs.append(cost)
+        print(f"{count:,} clips of {SHORT_CLIP_SECONDS:g} s with an event each, 2 jobs: {cost}")
+    command_mb, worker_mb = costs[1].command_mb - costs[0].command_mb, costs[1].worker_mb - costs[0].worker_mb
+    print(f"ten times the clips: {command_mb:+.0f} MB in the command, {worker_mb:+.0f} MB in a worker")
 
 
 def jobs(folder: Path, sizes: argparse.Namespace) -> None:
@@ -139,7 +158,9 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(parts))
     parser.add_argument("--quick", action="store_true", help="a tenth of each default size")
     parser.add_argument("--hours", type=float, default=1.0, help="of the shorter file in `long` (default: 1)")
-    parser.add_argument("--clips", type=int, default=10_000, help="in `clips` (default: 10000)")
+    parser.add_argument(
+        "--clips", type=int, default=10_000, help="in `clips`, and the fewer in `many` (default: 10000)"
+    )
     parser.add_argument("--files", type=int, default=48, help="in `jobs` (default: 48)")
     if parser.parse_args().quick:
         parser.set_defaults(hours=0.1, clips=1000, files=4)
