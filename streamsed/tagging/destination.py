@@ -7,11 +7,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from streamsed.atomic import is_device, text_written_whole
+from streamsed.errors import UsageError
 from streamsed.tagging.inputs import RESUME_SUFFIX, Recording, absolute
 from streamsed.tagging.job import Outcome
 from streamsed.tagging.tables import TABLES, Layout, Table
 
 FORMAT_BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl"}
+# A plain table under one of these names would not open in the program that it was meant for.
+OTHER_SUFFIXES = (".json", ".ods", ".parquet", ".xls", ".xlsx")
 
 
 class Destination:
@@ -26,6 +29,8 @@ class Destination:
             per_recording = self.format in ("audacity", "raven") and not suffix and not self.path.exists()
             if per_recording or self.path.is_dir() or output.endswith(("/", os.sep)):
                 self.folder = self.path
+        if suffix in OTHER_SUFFIXES and not format and not self.folder:
+            raise UsageError(f"--output cannot be {suffix}; end it in {', '.join(FORMAT_BY_SUFFIX)}, or give --format")
         self._stdout: Table | None = None
 
     @property

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamsed.atomic import PARTIAL_SUFFIX
+from streamsed.audio.urls import is_url
+from streamsed.errors import UsageError
 
 # A file with one of these endings is expected to be a recording, so it is an error when it cannot be read.
 MEDIA_SUFFIXES = re.compile(
@@ -106,6 +108,8 @@ class Inputs:
 def _expand(argument: str) -> list[tuple[Path, bool]]:
     """Paths, and whether each was named. Windows' shells leave wildcards to the program."""
     if not os.path.lexists(argument):
+        if is_url(argument) or argument == "-":  # a URL may hold a password, so it is not shown
+            raise UsageError("this command reads files; save a URL or a pipe with `streamsed record`, or use `listen`")
         # Brackets are common in names, and no wildcard on Windows.
         matches = sorted(glob.glob(argument.replace("[", "[[]"), recursive=True))  # noqa: PTH207
         if matches:

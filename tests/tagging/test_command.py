@@ -152,6 +152,8 @@ def test_audacity_labels_go_into_a_folder(tmp_path):
         ("in --scores in", 2, "beside the recordings"),
         (". --format audacity --output in", 2, "beside the recordings"),
         ("in --report kept.csv/report.csv", 1, "--report cannot be written"),
+        ("in --output events.xlsx", 2, "end it in .csv"),
+        ("rtsp://admin:s3cret@127.0.0.1/live", 2, "streamsed record"),
         ("in --output in/a.wav", 2, "names a recording"),
         ("in --output kept.csv --report kept.csv", 2, "the same file"),
         ("in --plot kept.csv", 2, "is a file"),
@@ -167,6 +169,7 @@ def test_a_mistake_gets_one_line_and_harms_nothing(arguments, status, cause, tmp
     stdout, stderr = capsys.readouterr()
     (line,) = stderr.splitlines() + caplog.messages
     assert cause in line
+    assert "s3cret" not in line
     assert stdout == ""
     assert (tmp_path / "kept.csv").read_text() == "earlier results"
 
