@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from streamsed.arrays import Floats
-from streamsed.audio.media import read_audio
 from streamsed.detection.card import DecoderSettings
 from streamsed.detection.clock import Clock
 from streamsed.detection.decoder import Decoder
@@ -15,6 +14,8 @@ from streamsed.detection.engine import Engine
 from streamsed.detection.options import StreamOptions
 from streamsed.evaluation.labels import Label, ReportedEvent
 from streamsed.evaluation.scores import FrameScores
+from streamsed.tagging.inputs import Recording
+from streamsed.tuning.tape import tape_scans
 
 SPLICE_SECONDS = 3.0  # of zeros between recordings, so that no event runs on into the next
 NAME = "reel"
@@ -52,18 +53,19 @@ class Reel:
 
 
 def record_reel(engine: Engine, truth: Mapping[str, Sequence[Label]], audio: Path) -> Reel:
-    rate, classes = engine.model.sample_rate, engine.model.classes
-    splice = np.zeros((round(SPLICE_SECONDS / engine.frame_seconds), len(classes)), np.float32)
-    sounds, scores, early, frames = [], [], [], 0
-    for name, labels in truth.items():
-        stream = engine.open(rate, StreamOptions(labels=classes))
-        update = engine.step({stream: read_audio(audio / name, rate)}, ending=[stream])[stream]
-        start = frames * engine.frame_seconds
-        sounds += [
-            Label(start + each.onset, start + each.offset, each.label) for each in labels if each.label in classes
-        ]
-        scores += [update.scores, splice]
-        early += [] if update.early_scores is None else [update.early_scores, splice]
-        frames += len(update.scores) + len(splice)
-    early_scores = np.concatenate(early) if early else None
-    return Reel(classes, sounds, np.concatenate(scores), early_scores, engine.frame_seconds, engine.early_lead)
+    classes, lead, frame_seconds = engine.model.classes, engine.early_lead, engine.frame_seconds
+    recordings = {name: Recording(audio / name, name, (audio / name).stat().st_size) for name in truth}
+    sounds, parts, frames = [], [], 0
+    for scan in tape_scans(engine, recordings, StreamOptions(classes)):
+        if scan.error:
+            raise scan.error
+        start, own = frames * frame_seconds, [each for each in truth[scan.file] if each.label in classes]
+        sounds += [Label(start + each.onset, start + each.offset, each.label) for each in own]
+        length = round((scan.duration_seconds + SPLICE_SECONDS) / frame_seconds)
+        parts.append(np.zeros((length, len(classes) * (2 if lead else 1)), np.float32))
+        for take in scan.takes:
+            first = round(take.clock.start_seconds / frame_seconds)
+            parts[-1][first : first + len(take.rows)] = take.rows
+        frames += length
+    scores, early_scores = np.hsplit(np.concatenate(parts), [len(classes)])
+    return Reel(classes, sounds, scores, early_scores if lead else None, frame_seconds, lead)
