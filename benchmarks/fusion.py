@@ -20,7 +20,7 @@ from streamsed.evaluation.event_metrics import EventCounts
 from streamsed.evaluation.model_output import labelled_recordings
 from streamsed.evaluation.pairing import Truth
 from streamsed.tuning.fitting import WEIGHTINGS, Task, fit_alone, fit_together, record_networks, split
-from streamsed.tuning.merging import check_fusable, merged_card, merged_proto
+from streamsed.tuning.merging import fusable, merged_card, merged_proto
 
 SCENES_IN_AN_HOUR = 120
 RUN_SECONDS = 30
@@ -83,6 +83,7 @@ def main():
     shared, running = Shared(arguments.shared), RunOptions("cpu", hop_seconds=arguments.hop)
     groups = [group.split(",") for group in arguments.groups] or [bundled_models()]
     models = {name: load_model(name) for group in groups for name in group}
+    models = dict(zip(models, fusable(list(models.values())), strict=True))
     truth = Truth(shared.bank / "dev_scenes" / "labels.tsv", None, {}, skip_missing=False)
     truth.labels = dict(list(truth.labels.items())[: arguments.scenes])
     recordings = labelled_recordings(truth, shared.bank / "dev_scenes" / "audio", truth.classes)
@@ -91,7 +92,6 @@ def main():
     rows, timings = {}, []
     for group in groups:
         members, own_tapes = [models[name] for name in group], [tapes[name] for name in group]
-        check_fusable(members)
         cards = [model.card for model in members]
         labels = merged_card(cards).on_by_default
         fitted_on, held_out = split(truth.labels, 0.5, labels)

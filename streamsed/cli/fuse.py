@@ -5,7 +5,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from streamsed.cli.model_flags import add_model_flags, run_options
+from streamsed.cli.model_flags import add_run_flags, run_options
 from streamsed.cli.out_model import add_out_flags, check_out, save_as
 from streamsed.cli.truth_flags import TRUTH_HELP, add_truth_flags, read_truth
 from streamsed.detection.engine import Engine
@@ -15,7 +15,7 @@ from streamsed.detection.thresholds import decoder_settings
 from streamsed.errors import UsageError
 from streamsed.evaluation.model_output import labelled_recordings
 from streamsed.tuning.fitting import WEIGHTINGS, Task, fit_alone, fit_together, record_networks, split
-from streamsed.tuning.merging import check_fusable, merged_card, merged_proto
+from streamsed.tuning.merging import fusable, merged_card, merged_proto
 from streamsed.tuning.report import print_fusion
 
 log = logging.getLogger(__name__)
@@ -31,25 +31,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--objective", choices=("er", "f1"), default="er", help="segment error rate or segment F1 (default: er)")
     add("--weights", choices=WEIGHTINGS, help="for the least MSE of the sum, or by 1 / MSE (default: both are tried)")
     add("--hold-out", type=float, metavar="SHARE", help="keep this share of the recordings to report on, as in 0.3")
+    add("--labels", metavar="A,B", help="fit and score these classes alone")
     add_truth_flags(parser)
-    add_model_flags(parser)
+    add_run_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.model or arguments.threshold:
-        raise UsageError(
-            "fuse takes its models as plain arguments, and fits the thresholds: drop --model and --threshold"
-        )
     if arguments.hold_out is not None and not 0 < arguments.hold_out < 1:
         raise UsageError(f"--hold-out is a share between 0 and 1, such as 0.3, not {arguments.hold_out:g}")
-    models, running = [load_model(name) for name in arguments.models], run_options(arguments)
-    check_fusable(models)
+    models, running = fusable([load_model(name) for name in arguments.models]), run_options(arguments)
     check_out(arguments.out, models)
     cards = [model.card for model in models]
     card = cards[0] if len(cards) == 1 else merged_card(cards)
     merged = replace(models[0], card=card, proto=models[0].proto if len(cards) == 1 else merged_proto(models, card))
     Engine(merged, replace(running, provider="cpu"))  # a hop that one network cannot take is refused before any work
-    scored = list(decoder_settings(card, StreamOptions(arguments.labels)))
+    scored = list(decoder_settings(card, StreamOptions.of(arguments.labels, None)))
 
     truth = read_truth(arguments)
     recordings = labelled_recordings(truth, arguments.audio, card.classes)

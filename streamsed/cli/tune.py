@@ -3,7 +3,9 @@
 import argparse
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from streamsed.cli.model_flags import add_model_flags, run_options, stream_options
@@ -27,7 +29,7 @@ from streamsed.tuning.search import LITERAL, best_thresholds
 from streamsed.tuning.tape import record_tape
 
 DEFAULT_RATE = 1.0
-Decoding = dict[str, DecoderSettings]
+Tuned = tuple[dict[str, DecoderSettings], Callable[[], None]]  # and what prints the report
 log = logging.getLogger(__name__)
 
 
@@ -61,7 +63,7 @@ def _check_usage(arguments: argparse.Namespace) -> None:
         raise UsageError(f"--false-alarms-per-hour must be more than 0, not {rate:g}: no recording can show none ever")
 
 
-def _for_best_f1(engine: Engine, options: StreamOptions, arguments: argparse.Namespace) -> Decoding:
+def _for_best_f1(engine: Engine, options: StreamOptions, arguments: argparse.Namespace) -> Tuned:
     truth, start = read_truth(arguments), decoder_settings(engine.model.card, options)
     recordings = labelled_recordings(truth, arguments.audio, engine.model.classes)
     truth.check_classes(engine.model.classes, list(start))
@@ -70,19 +72,17 @@ def _for_best_f1(engine: Engine, options: StreamOptions, arguments: argparse.Nam
     truth.check_times(tape.durations)
     decoder = best_thresholds(tape, truth.labels, start, "f1", LITERAL).decoder
     sides = [event_figures(truth.labels, replayed(tape, side), list(side), tape.durations) for side in (start, decoder)]
-    print_retuning(start, decoder, sides)
-    return decoder
+    return decoder, partial(print_retuning, start, decoder, sides)
 
 
-def _for_few_false_alarms(engine: Engine, options: StreamOptions, arguments: argparse.Namespace) -> Decoding:
+def _for_few_false_alarms(engine: Engine, options: StreamOptions, arguments: argparse.Namespace) -> Tuned:
     arguments.audio.stat()  # so that a mistyped path is reported as that
     recordings = {recording.name: recording for recording in find_recordings([arguments.audio])}
     if not recordings:
         raise AudioError(f"{arguments.audio} holds no recordings: check the path")
     night, card = record_night(engine, recordings, options), engine.model.card
     decoder, counts = quietened(night, card, arguments.false_alarms_per_hour or DEFAULT_RATE)
-    print_quietening(night, card, decoder, counts)
-    return decoder
+    return decoder, partial(print_quietening, night, card, decoder, counts)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -90,7 +90,8 @@ def run(arguments: argparse.Namespace) -> int:
     model, options = load_model(arguments.model), stream_options(arguments)
     check_out(arguments.out, [model])
     fit = _for_best_f1 if arguments.truth else _for_few_false_alarms
-    decoder = fit(Engine(model, run_options(arguments)), options, arguments)
+    decoder, print_report = fit(Engine(model, run_options(arguments)), options, arguments)
     save_as(replace(model, card=with_decoder(model.card, decoder)), arguments)
+    print_report()  # last, so that a closed pipe costs no work
     log.info("Wrote %s", arguments.out)
     return 0

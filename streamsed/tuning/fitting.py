@@ -81,8 +81,15 @@ class Fit:
     def evaluation(self, truth: SoundsByFile, held_out: SoundsByFile) -> dict[str, Any]:
         """For the card: what `evaluate` would give, and the segment metrics of the files that were held out."""
         tape = self.tape.only(truth)
-        scores, events = tape.tables(self.scored), self.events(truth)
-        result = evaluate(truth, self.scored, scores=scores, events=events, durations=tape.durations, resamples=0)
+
+        def measured(labels: Sequence[str]) -> dict[str, Any]:
+            scores, events = tape.tables(labels), replace(self, scored=list(labels)).events(truth)
+            return evaluate(truth, labels, scores=scores, events=events, durations=tape.durations, resamples=0)
+
+        result = measured(self.scored)
+        labelled = {sound.label for sounds in truth.values() for sound in sounds}
+        if others := [label for label in self.card.classes if label in labelled and label not in self.scored]:
+            result["classes"] |= measured(others)["classes"]
         if held_out:
             figures = self.figures(held_out).overall
             result["held_out"] = {"files_scored": list(held_out)} | {key: figures[key] for key in SEGMENT_METRICS}

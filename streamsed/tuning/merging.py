@@ -8,10 +8,28 @@ from streamsed.detection.card import Card
 from streamsed.detection.model import Model
 from streamsed.detection.onnx_format import ModelProto
 from streamsed.errors import ModelError
+from streamsed.evaluation.names import match_classes
 from streamsed.tuning.cards import lasting_notes
 
 
-def check_fusable(models: Sequence[Model]) -> None:
+def _respelt(model: Model, classes: Sequence[str]) -> Model:
+    card, names = model.card, match_classes(model.classes, classes, {})
+
+    def respelt(labels: Iterable[str]) -> tuple[str, ...]:
+        return tuple(names[label] for label in labels)
+
+    card = replace(
+        card,
+        classes=respelt(card.classes),
+        members=tuple(replace(member, classes=respelt(member.classes)) for member in card.members),
+        decoder={names[label]: settings for label, settings in card.decoder.items()},
+        off_by_default=respelt(card.off_by_default),
+    )
+    return replace(model, card=card)
+
+
+def fusable(models: Sequence[Model]) -> list[Model]:
+    """The models, checked, with `Running_water` and `running_water` spelt as the first to have the class does."""
     first = models[0]
     for number, model in enumerate(models):
         if any(model.digest == other.digest for other in models[:number]):
@@ -25,6 +43,10 @@ def check_fusable(models: Sequence[Model]) -> None:
             )
         if list(model.proto.opset_import) != list(first.proto.opset_import):
             raise ModelError(f"{first.name} and {model.name} are of different ONNX opsets: export both again")
+    alike = [first]
+    for model in models[1:]:
+        alike.append(_respelt(model, [label for each in alike for label in each.classes]))
+    return alike
 
 
 def _each_once(texts: Iterable[str]) -> tuple[str, ...]:

@@ -39,7 +39,7 @@ class Replay:
         self._tape, takes, columns = tape, tape.takes, tape.columns(label)
         splice = settling_frames(settings, tape.frame_seconds, tape.early_lead)
         self._starts = np.cumsum([0, *(len(take.rows) + splice for take in takes)])
-        self._rows = np.zeros((self._starts[-1], len(columns)), np.float32)
+        self._rows = np.zeros((self._starts[-1], len(columns)), np.float32, order="F")  # read a column at a time
         for take, start in zip(takes, self._starts, strict=False):
             self._rows[start : start + len(take.rows)] = take.rows[:, columns]
         numbers = {file: number for number, file in enumerate(tape.durations)}

@@ -87,7 +87,7 @@ def test_one_model_gets_just_its_thresholds_and_needs_no_torch(pair, scenes, tmp
 
 def test_a_fused_model_fuses_with_one_of_other_classes(pair, scenes, tmp_path, command, evaluated):
     card = load_model("home-10s").card
-    classes = tuple("bark" if label == "dog" else label for label in card.classes)
+    classes = tuple({"dog": "bark", "cat": "Cat"}.get(label, label) for label in card.classes)
     decoder = dict(zip(classes, card.decoder.values(), strict=True))
     other = changed(tmp_path / "other.onnx", {"classes": classes}, classes=classes, decoder=decoder, licence="Own.")
     out = tmp_path / "three.onnx"
