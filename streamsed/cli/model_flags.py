@@ -18,12 +18,20 @@ def _threshold(text: str) -> tuple[str, float]:
         raise argparse.ArgumentTypeError(f"{text!r} is no threshold: write 0.6, or dog=0.6") from None
 
 
+def add_run_flags(flags: argparse._ActionsContainer) -> None:
+    flags.add_argument("--provider", choices=PROVIDERS, help="where the model runs (default: auto)")
+    flags.add_argument("--threads", type=int, metavar="N", help="threads for the model (default: 1)")
+    flags.add_argument("--hop", type=float, metavar="SECONDS", help="step of a windowed model (default: 1)")
+
+
+def add_labels_flag(flags: argparse._ActionsContainer) -> None:
+    flags.add_argument("--labels", type=_labels, metavar="A,B", help="report these alone, even if off by default")
+
+
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
     flags = parser.add_argument_group("model")
     flags.add_argument("--model", metavar="NAME|PATH", help="a bundled model or an .onnx file (default: home)")
-    flags.add_argument("--provider", choices=PROVIDERS, help="where the model runs (default: auto)")
-    flags.add_argument("--threads", type=int, metavar="N", help="threads for the model (default: 1)")
-    flags.add_argument("--labels", type=_labels, metavar="A,B", help="report these alone, even if off by default")
+    add_labels_flag(flags)
     flags.add_argument(
         "--threshold",
         type=_threshold,
@@ -31,7 +39,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         metavar="[LABEL=]X",
         help="the score that starts an event, from 0 to 1, for one class or for all; may be repeated",
     )
-    flags.add_argument("--hop", type=float, metavar="SECONDS", help="step of a windowed model (default: 1)")
+    add_run_flags(flags)
 
 
 def run_options(arguments: argparse.Namespace, base: RunOptions | None = None) -> RunOptions:

@@ -68,6 +68,18 @@ class Member:
 
 
 @dataclass(frozen=True)
+class TaughtClass:
+    """A class that no member has, scored from a member's embedding."""
+
+    label: str
+    member: int  # the same for all of a model's taught classes
+    direction: tuple[float, ...]
+    bar: float  # the cosine with `direction` that scores 0.5
+    clips: tuple[str, ...]  # a digest of each that it was taught from
+    found_when_left_out: int | None  # how many of those; None if there was no other to learn from
+
+
+@dataclass(frozen=True)
 class Card:
     name: str
     classes: tuple[str, ...]
@@ -79,6 +91,7 @@ class Card:
     evaluation: dict[str, Any] = field(default_factory=dict)  # on the data that the decoder was tuned on
     off_by_default: tuple[str, ...] = ()  # classes that are reported only when they are asked for by name
     notes: tuple[str, ...] = ()  # sentences for the card's text
+    taught: tuple[TaughtClass, ...] = ()  # the last of `classes`
     format: int = MODEL_FORMAT
 
     @property
@@ -96,4 +109,5 @@ def card_from(plain: dict[str, Any]) -> Card:
         Member(**_with_tuples(member, front_end=FrontEndSettings(**member["front_end"]))) for member in plain["members"]
     )
     decoder = {label: DecoderSettings(**plain["decoder"][label]) for label in plain["classes"]}
-    return Card(**_with_tuples(plain, members=members, decoder=decoder))
+    taught = tuple(TaughtClass(**_with_tuples(each)) for each in plain.get("taught", ()))
+    return Card(**_with_tuples(plain, members=members, decoder=decoder, taught=taught))

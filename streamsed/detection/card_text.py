@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from streamsed.detection.card import Card, Member
+from streamsed.detection.card import Card, Member, TaughtClass
 
 WIDTH = 100
 OVERALL = {"psds1": "PSDS1", "psds2": "PSDS2", "overlap_precision": "precision", "overlap_recall": "recall"}
@@ -62,16 +62,30 @@ def _member_lines(card: Card) -> list[str]:
 def _evaluation_lines(card: Card) -> list[str]:
     figures = card.evaluation
     if not figures:
-        return ["Its thresholds were not tuned, and it was not measured."]
+        return ["It was not measured."]
     overall = ", ".join(f"{name} {_figure(figures.get(key), 3)}" for key, name in OVERALL.items())
     lines = [
         f"On the {len(figures['files_scored'])} recordings that its thresholds were tuned on: {overall}. "
         "Any overlap counts for precision and recall. Expect less on other recordings."
     ]
+    if held_out := figures.get("held_out"):
+        lines.append(
+            f"On {len(held_out['files_scored'])} recordings that were held out: segment F1 "
+            f"{_figure(held_out['segment_f1'], 3)}, error rate {_figure(held_out['segment_er'], 3)}."
+        )
     recalls = {label: own.get("overlap_recall") for label, own in figures["classes"].items()}
     if weak := [label for label, recall in recalls.items() if recall is not None and recall < WEAK_RECALL]:
         lines.append(f"Weak classes, with a recall under {WEAK_RECALL}: {', '.join(weak)}.")
     return lines
+
+
+def _taught_line(taught: TaughtClass) -> str:
+    if taught.found_when_left_out is None:
+        return f"{taught.label} was taught from one clip, and tried on no other."
+    return (
+        f"{taught.label} was taught from {len(taught.clips)} clips. "
+        f"With each left out in turn, {taught.found_when_left_out} of them were found."
+    )
 
 
 def _class_table(card: Card) -> str:
@@ -92,6 +106,7 @@ def card_text(card: Card) -> str:
     before = [card.description, *_member_lines(card), *_evaluation_lines(card)]
     after = [
         "A class marked (off) is reported only when it is named in `--labels`." * bool(card.off_by_default),
+        *map(_taught_line, card.taught),
         *card.notes,
         "It is no certified safety device.",
         card.licence and f"Licence: {card.licence}",

@@ -44,7 +44,7 @@ class Engine:
         self._scorers = self._open_scorers(self.provider)
         if self._options.provider == "auto" and has_cuda_build():
             self._take_cuda_if_faster()
-        self._layout = Layout(model.card, self._scorers)
+        self._layout = Layout(model, self._scorers, embed)
         self.frame_seconds = self._layout.weights.finest.score_seconds
         self.early_lead = self._layout.early_lead
 
@@ -80,12 +80,13 @@ class Engine:
         def open_graph(member: Member, name: str, wanted: Sequence[str]) -> Session:
             return Session(self.model, f"{member.prefix}{name}/", wanted, provider, self._options.threads)
 
-        return [
-            StreamingScorer(member, partial(open_graph, member), self._embed)
-            if member.kind == "streaming"
-            else WindowedScorer(member, partial(open_graph, member), self._embed, self._hop_seconds(member), provider)
-            for member in self.model.card.members
-        ]
+        def open_scorer(number: int, member: Member) -> Scorer:
+            embed = self._embed or any(each.member == number for each in self.model.card.taught)
+            if member.kind == "streaming":
+                return StreamingScorer(member, partial(open_graph, member), embed)
+            return WindowedScorer(member, partial(open_graph, member), embed, self._hop_seconds(member), provider)
+
+        return [open_scorer(number, member) for number, member in enumerate(self.model.card.members)]
 
     def _take_cuda_if_faster(self) -> None:
         try:

@@ -2,16 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
-from streamsed.detection.card import Card
 from streamsed.detection.features import FrontEnd
 from streamsed.detection.fusion import FusionWeights
+from streamsed.detection.model import Model
 from streamsed.detection.scorer import Scorer
+from streamsed.detection.taught import TaughtHeads
 
 
 class Layout:
-    def __init__(self, card: Card, scorers: Sequence[Scorer]) -> None:
-        self.card, self.scorers = card, scorers
+    def __init__(self, model: Model, scorers: Sequence[Scorer], embed: bool) -> None:
+        self.card, self.scorers, self.embed = model.card, scorers, embed
+        card = replace(model.card, classes=model.classes[: len(model.classes) - len(model.card.taught)])
+        self.trained_classes = len(card.classes)
         self.weights = FusionWeights(card)
         sharing = defaultdict(list)
         for number, member in enumerate(card.members):
@@ -27,3 +31,8 @@ class Layout:
         ]
         self.fused = len(scorers) > 1 or card.members[0].classes != card.classes or bool(self.weights.bias.any())
         self.early_lead = 0 if self.fused else scorers[0].early_lead
+        self.heads: TaughtHeads | None = None
+        if card.taught:
+            number = card.taught[0].member
+            start = sum(scorer.embedding_units for scorer in scorers[:number])
+            self.heads = TaughtHeads(model, card.members[number], slice(start, start + scorers[number].embedding_units))

@@ -66,7 +66,7 @@ def _checksum(proto: ModelProto) -> str:
     return digest.hexdigest()
 
 
-def _find(name_or_path: str | Path | None) -> Path:
+def model_path(name_or_path: str | Path | None) -> Path:
     name = DEFAULT_MODEL if name_or_path is None else name_or_path
     if name in bundled_models():
         return MODELS / f"{name}.onnx"
@@ -76,7 +76,7 @@ def _find(name_or_path: str | Path | None) -> Path:
 
 
 def load_model(name_or_path: str | Path | None = None) -> Model:
-    path = _find(name_or_path)
+    path = model_path(name_or_path)
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise ModelError(f"{path} is over {MAX_MODEL_BYTES // 10**6} MB, the limit for a model: is it the right file?")
     damaged = ModelError(f"{path} is damaged, or no ONNX file: copy it again, or make one with `streamsed train`")

@@ -23,6 +23,7 @@ class Scorer(Protocol):
     """A finished frame is a row of: the class scores; the early scores, if any; the embedding, if it was asked for."""
 
     early_lead: int  # how many frames further on a row's early scores look; 0 if there are none
+    embedding_units: int  # 0 if it was not asked for
 
     def open(self, patient: bool = False) -> Any:
         """A new stream's track. A patient one may hold frames back, to score them more cheaply with later ones."""

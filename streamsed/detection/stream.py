@@ -15,6 +15,7 @@ from streamsed.detection.fusion import Fusion
 from streamsed.detection.intake import Intake
 from streamsed.detection.layout import Layout
 from streamsed.detection.scorer import Request
+from streamsed.detection.taught import Pool
 
 
 class Stream:
@@ -32,7 +33,10 @@ class Stream:
         self._framers = [FeatureStream(group[0]) for group in layout.groups]
         self._tracks = [scorer.open(patient) for scorer in layout.scorers]
         chosen = [classes.index(label) for label in self.labels]
-        self._columns = np.array(chosen + [len(classes) + column for column in chosen if layout.early_lead])
+        self._heads = layout.heads if max(chosen) >= layout.trained_classes else None
+        self._pool = Pool(self._finest.score_seconds)
+        scored = len(classes) if self._heads else layout.trained_classes
+        self._columns = np.array(chosen + [scored + column for column in chosen if layout.early_lead])
         self._fusion = Fusion(layout.weights, layout.embedding_starts) if layout.fused else None
         self._clock = Clock(self._finest.score_seconds, start_seconds)
         self._decoder = Decoder(decoder, self._clock, layout.early_lead)
@@ -62,6 +66,10 @@ class Stream:
             every, embeddings = self._fusion.push(rows, self._clock.length(self._clock.frame_seconds))
         else:
             every, embeddings = rows[0], rows[0][:, self._layout.embedding_starts[0] :]
+        if self._heads:
+            every = self._with_taught(every, self._heads.scores(embeddings, self._pool))
+        if not self._layout.embed:
+            embeddings = embeddings[:, :0]
         chosen, levels, count = every.take(self._columns, axis=1), self._take_levels(len(every)), len(self.labels)
         events = [event for _, event in self._decoder.push(chosen, levels)]
         if self.ended:
@@ -69,6 +77,11 @@ class Stream:
         first, self._finished = self._finished, self._finished + len(every)
         early = chosen[:, count:] if self._layout.early_lead else None
         return Update(events, chosen[:, :count], levels, early, embeddings, self._clock, first)
+
+    def _with_taught(self, every: Floats, taught: Floats) -> Floats:
+        """A taught class's early score, if the others have one, is 0."""
+        count = self._layout.trained_classes
+        return np.concatenate([every[:, :count], taught, every[:, count : 2 * count], np.zeros_like(taught)], axis=1)
 
     def _take_levels(self, count: int) -> Floats:
         per_score = self._finest.frames_per_score

@@ -54,7 +54,8 @@ class StreamingScorer:
         self._hold_odds = np.array(member.hold_odds, np.float32)
         self._lag = member.lookahead_steps * member.scores_per_step
         self.early_lead = self._lag + self._median.after
-        self._no_rows = np.zeros((0, 2 * self._classes + embed * self._step.output_shapes["embedding"][-1]), np.float32)
+        self.embedding_units: int = embed * self._step.output_shapes["embedding"][-1]
+        self._no_rows = np.zeros((0, 2 * self._classes + self.embedding_units), np.float32)
 
     @cached_property
     def _block(self) -> Session:

@@ -8,9 +8,13 @@ from streamsed.detection.options import StreamOptions
 from streamsed.errors import SettingsError
 
 
+def spelling(label: str) -> str:
+    """The same for all the ways in which a label may be typed."""
+    return str(label).strip().casefold().replace(" ", "_")
+
+
 def _known(label: str, card: Card) -> str:
-    spelt = {name.casefold().replace(" ", "_"): name for name in card.classes}
-    key = str(label).strip().casefold().replace(" ", "_")
+    spelt, key = {spelling(name): name for name in card.classes}, spelling(label)
     if label in card.classes or key in spelt:
         return label if label in card.classes else spelt[key]
     close = difflib.get_close_matches(key, spelt, n=1)

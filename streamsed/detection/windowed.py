@@ -55,7 +55,8 @@ class WindowedScorer:
         self._batch = BATCH_BY_PROVIDER[provider]
         self._median = Median(member.median_lengths, member.median_ahead)
         self._run = open_graph("window", ["scores", "weak", *["embedding"] * embed])
-        self._width = len(member.classes) + (self._run.output_shapes["embedding"][-1] if embed else 0)
+        self.embedding_units: int = self._run.output_shapes["embedding"][-1] if embed else 0
+        self._width = len(member.classes) + self.embedding_units
 
     def open(self, patient: bool = False) -> _Track:
         return _Track(np.zeros((self._member.front_end.channels, 0, self._member.front_end.bands), np.float32))

@@ -1,0 +1,80 @@
+"""`streamsed teach`: adds a class to a model, from a few recordings."""
+
+import argparse
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from streamsed.cli.model_flags import add_run_flags, run_options
+from streamsed.cli.out_model import add_out_flags, check_out, save_as
+from streamsed.detection.model import Model, bundled_models, load_model, model_path
+from streamsed.errors import AudioError, UsageError
+from streamsed.tagging.inputs import find_recordings
+from streamsed.teaching.lesson import teach
+from streamsed.teaching.report import report
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("label", metavar="LABEL", help="what to call the sound")
+    add("clips", nargs="*", metavar="CLIP", help="recordings of it, or folders of them: five is a good number")
+    add(
+        "--not",
+        dest="negatives",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="PATH",
+        help="recordings or folders that do not hold the sound, and must not set it off",
+    )
+    add_out_flags(parser)
+    add("--replace", action="store_true", help="forget what this label was taught before")
+    add("--model", metavar="NAME|PATH", help="the model to add to (default: --out if it exists, or else home)")
+    add_run_flags(parser)
+
+
+def _paths(arguments: Sequence[str]) -> list[Path]:
+    paths = []
+    for argument in arguments:
+        recordings = find_recordings([argument])
+        if not recordings:
+            raise AudioError(f"{argument} holds no recordings: check the path")
+        for recording in recordings:
+            if recording.error or not recording.path.is_file():
+                raise AudioError(f"{recording.path}: {recording.error or 'it is no file; save the sound to one'}")
+            paths.append(recording.path)
+    return list(dict.fromkeys(paths))
+
+
+def _model(name: str | None, out: Path) -> Model:
+    """Whatever `out` was taught is never lost unasked."""
+    if not out.exists() or not out.stat().st_size:
+        return load_model(name)
+    if any(out.samefile(model_path(bundled)) for bundled in bundled_models()):
+        raise UsageError(f"--out would overwrite the bundled model {out}: choose another name")
+    earlier = load_model(out)
+    if name is None:
+        log.info("Adding to %s", out)
+        return earlier
+    model = load_model(name)
+    if lost := [each.label for each in earlier.card.taught if each not in model.card.taught]:
+        raise UsageError(
+            f"{out} was taught {', '.join(lost)}, which would be lost: leave out --model to add to it, "
+            "or choose another --out"
+        )
+    return model
+
+
+def run(arguments: argparse.Namespace) -> int:
+    check_out(arguments.out, [])
+    model = _model(arguments.model, arguments.out)
+    clips, negatives = _paths(arguments.clips), _paths(arguments.negatives)
+    if both := set(clips) & set(negatives):
+        raise UsageError(f"{min(both)} is both a clip and under --not: keep the two apart")
+    lesson = teach(model, arguments.label, clips, negatives, afresh=arguments.replace, options=run_options(arguments))
+    save_as(lesson.model, arguments)
+    print(report(lesson))
+    log.info("Wrote %s: use it with --model", arguments.out)
+    return 0

@@ -1,0 +1,76 @@
+"""Scores taught classes. Each is a direction among the prints of sounds, and a frame scores by its cosine with it.
+
+A frame's print is its member's embedding, summed over the last moment, whitened, and scaled to a length of 1.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from streamsed.arrays import Floats
+from streamsed.detection.card import Member
+from streamsed.detection.model import Model
+from streamsed.detection.stored import stored
+
+POOL_SECONDS = 0.8
+LOG_ODDS_PER_COSINE = 20.0
+
+
+def reference_prefix(member: Member) -> str:
+    return f"{member.prefix}reference/"
+
+
+def unit(vectors: Floats) -> Floats:
+    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+    return scaled
+
+
+def as_score(cosines: Floats, bars: Floats | float) -> Floats:
+    """0.5 at the bar."""
+    scores: Floats = 1 / (1 + np.exp(LOG_ODDS_PER_COSINE * (bars - cosines)))
+    return scores
+
+
+class Pool:
+    """Sums each row with those just before it, however the rows arrive."""
+
+    def __init__(self, frame_seconds: float) -> None:
+        self.length = max(1, round(POOL_SECONDS / frame_seconds))
+        self._recent: Floats | None = None
+
+    def push(self, rows: Floats) -> Floats:
+        before = np.zeros((self.length, rows.shape[1]), np.float32) if self._recent is None else self._recent
+        rows = np.concatenate([before, rows])
+        self._recent, totals = rows[-self.length :].copy(), rows.cumsum(0, np.float64)
+        sums: Floats = (totals[self.length :] - totals[: -self.length]).astype(np.float32)
+        return sums
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """Brings an embedding to where the reference sounds centre on 0, and vary alike in every direction."""
+
+    mean: Floats
+    matrix: Floats
+
+    @classmethod
+    def of(cls, model: Model, member: Member) -> Self:
+        return cls(*(stored(model, reference_prefix(member) + name).astype(np.float32) for name in ("mean", "matrix")))
+
+    def prints(self, embeddings: Floats, pool: Pool) -> Floats:
+        return unit(pool.push((embeddings - self.mean) @ self.matrix))
+
+
+class TaughtHeads:
+    """They all read one member, whose embedding is `columns` of those side by side."""
+
+    def __init__(self, model: Model, member: Member, columns: slice) -> None:
+        self._whitening, self._columns = Whitening.of(model, member), columns
+        self._directions = np.array([each.direction for each in model.card.taught], np.float32)
+        self._bars = np.array([each.bar for each in model.card.taught], np.float32)
+
+    def scores(self, embeddings: Floats, pool: Pool) -> Floats:
+        prints = self._whitening.prints(embeddings[:, self._columns], pool)
+        # Not a matrix product, whose rounding would change for one class when another is taught.
+        return as_score((prints[:, None] * self._directions).sum(2), self._bars)

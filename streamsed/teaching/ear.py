@@ -1,0 +1,87 @@
+"""Listens through the one member of a model that taught classes are scored from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamsed.arrays import Doubles, Floats
+from streamsed.detection.card import Card, DecoderSettings
+from streamsed.detection.engine import Engine
+from streamsed.detection.events import Update
+from streamsed.detection.model import Model
+from streamsed.detection.options import RunOptions, StreamOptions
+from streamsed.detection.taught import Pool, Whitening
+from streamsed.tagging.scan import Scan, run_scans
+
+SPEECH = "speech"
+HOPS_PER_WINDOW = 4  # of a windowed member: nearly the embeddings of the usual hop, for less than half the work
+PRINT_SECONDS = 0.16  # prints that are closer together than this say the same
+
+
+@dataclass(frozen=True)
+class Heard:
+    embeddings: Floats  # (frames, units)
+    speech: Floats  # (frames,) scores; 0 if the member has no such class
+    frame_seconds: float
+
+    def within(self, spans: Doubles) -> NDArray[np.bool]:
+        """Which frames touch one of the (n, 2) spans of seconds."""
+        starts = np.arange(len(self.speech))[:, None] * self.frame_seconds
+        inside: NDArray[np.bool] = np.any((starts + self.frame_seconds > spans[:, 0]) & (starts < spans[:, 1]), axis=1)
+        return inside
+
+    def prints(self, whitening: Whitening) -> Floats:
+        return whitening.prints(self.embeddings, Pool(self.frame_seconds))
+
+    def pooled(self) -> Floats:
+        """The mean embedding of each frame's last moment."""
+        pool = Pool(self.frame_seconds)
+        counts = np.minimum(np.arange(len(self.speech), dtype=np.float32) + 1, pool.length)
+        return pool.push(self.embeddings) / counts[:, None]
+
+
+def thinned(rows: Floats, frame_seconds: float) -> Floats:
+    """Counted from the last row, so that a brief sound is kept whole."""
+    return rows[:: -max(1, round(PRINT_SECONDS / frame_seconds))]
+
+
+@dataclass(eq=False)
+class _PrintScan(Scan):
+    whitening: Whitening | None = None
+    prints: list[Floats] = field(default_factory=list)
+    _pool: Pool | None = None
+
+    def take(self, update: Update, ends_stream: bool) -> None:
+        assert self.whitening
+        pool = self._pool or Pool(update.clock.frame_seconds)
+        self.prints.append(thinned(self.whitening.prints(update.embeddings, pool), update.clock.frame_seconds).copy())
+        self._pool = None if ends_stream else pool
+
+
+class Ear:
+    def __init__(self, model: Model, number: int, options: RunOptions | None = None) -> None:
+        member = model.card.members[number]
+        decoder = dict.fromkeys(member.classes, DecoderSettings())
+        alone = replace(model, card=Card(model.name, member.classes, (replace(member, biases=()),), decoder))
+        options = options or RunOptions()
+        hop_seconds = options.hop_seconds or (None if member.whole_clips else member.span_seconds / HOPS_PER_WINDOW)
+        self._engine = Engine(alone, replace(options, hop_seconds=hop_seconds), embed=True)
+        speech = [label for label in member.classes if label.casefold() == SPEECH]
+        self._knows_speech, self._options = bool(speech), StreamOptions(speech or member.classes[:1])
+        self.rate = alone.sample_rate
+
+    def hear(self, samples: Floats) -> Heard:
+        stream = self._engine.open(self.rate, self._options)
+        update = self._engine.step({stream: samples}, ending=[stream])[stream]
+        return Heard(update.embeddings, update.scores[:, 0] * self._knows_speech, self._engine.frame_seconds)
+
+    def file_prints(self, paths: Sequence[Path], whitening: Whitening) -> Iterator[Floats]:
+        """Of files that may be too long to hold."""
+        for scan in run_scans(self._engine, (_PrintScan(path, whitening=whitening) for path in paths), self._options):
+            assert isinstance(scan, _PrintScan)
+            if scan.error:
+                raise scan.error
+            yield np.concatenate(scan.prints)

@@ -1,0 +1,99 @@
+"""Finds the sound that some clips have in common, among their room tone, handling noise and spoken words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.signal import butter, sosfilt
+
+from streamsed.arrays import Doubles, Floats
+from streamsed.detection.taught import Whitening, unit
+from streamsed.errors import AudioError
+from streamsed.teaching.ear import Heard
+
+RUMBLE_HZ = 150.0  # a hand on a phone is mostly below this
+MUTED_DBFS, QUIET_ROOM_DBFS = -100.0, -50.0
+STEADY_DB = 8.0  # with a peak no further over its floor, a clip is one steady sound
+RISE_DB, RANGE_DB = 9.0, 40.0  # a sound is that far over the floor, and no further under the peak
+LONGEST_GAP_SECONDS = 0.3
+EDGE_SECONDS = 0.5  # where the button is pressed
+ENOUGH_AGREEMENT = 0.3  # more says nothing: the taps of a button agree better than any two dogs
+KEPT_LIKENESS = 0.6  # as a share of that of the clip's best stretch
+
+
+@dataclass(frozen=True)
+class Clip:
+    path: Path
+    samples: Floats
+    heard: Heard
+
+
+@dataclass(frozen=True)
+class Found:
+    """Each is (n, 2) seconds."""
+
+    sound: Doubles
+    loud: Doubles  # the sound, and all else that stands out of the room tone
+
+
+@dataclass(frozen=True)
+class _Stretches:
+    spans: Doubles
+    prints: Floats
+    promise: Doubles  # from all that is known without the other clips
+
+
+def _levels(clip: Clip, rate: int) -> Doubles:
+    """In dBFS, for each frame."""
+    power = sosfilt(butter(2, RUMBLE_HZ, "highpass", fs=rate, output="sos"), clip.samples - clip.samples.mean()) ** 2
+    starts = (np.arange(len(clip.heard.speech)) * clip.heard.frame_seconds * rate).astype(int)
+    levels: Doubles = 10 * np.log10(np.add.reduceat(power, starts) / np.diff(starts, append=len(power)) + 1e-12)
+    return levels
+
+
+def _runs(on: NDArray[np.bool], longest_gap: float) -> NDArray[np.intp]:
+    starts, stops = np.flatnonzero(np.diff(on, prepend=False, append=False)).reshape(-1, 2).T
+    apart = starts[1:] - stops[:-1] > longest_gap
+    return np.column_stack([starts[np.r_[True, apart]], stops[np.r_[apart, True]]] if on.any() else [starts, stops])
+
+
+def _stretches(clip: Clip, rate: int, whitening: Whitening) -> _Stretches:
+    levels, speech, step = _levels(clip, rate), clip.heard.speech, clip.heard.frame_seconds
+    peak = levels.max()
+    if peak <= MUTED_DBFS:
+        raise AudioError(f"{clip.path} is silent: check the microphone, and record it again")
+    floor = np.percentile(levels[levels > MUTED_DBFS], 10)
+    steady = peak - floor < STEADY_DB
+    if steady and peak < QUIET_ROOM_DBFS:
+        raise AudioError(f"nothing stands out of the room tone in {clip.path}: record nearer to the sound")
+    loud = levels > (peak - 2 * STEADY_DB if steady else max(peak - RANGE_DB, min(floor + RISE_DB, (floor + peak) / 2)))
+    runs = np.concatenate([_runs(loud & part, LONGEST_GAP_SECONDS / step) for part in (speech <= 0.5, speech > 0.5)])
+    runs = runs[runs[:, 0].argsort()]
+    spans, frames = runs * step, [slice(*run) for run in runs]
+    seconds, total = spans[:, 1] - spans[:, 0], len(levels) * step
+    at_edge = (spans[:, 1] <= EDGE_SECONDS) | (spans[:, 0] >= total - EDGE_SECONDS)
+    promise = (
+        np.sqrt(np.minimum(seconds, 1))
+        * np.where(at_edge, 0.4, 1)
+        * [(1 - 0.9 * speech[own].mean()) * 10 ** ((levels[own].max() - peak) / 100) for own in frames]
+    )
+    means = np.array([clip.heard.embeddings[own].mean(0) for own in frames])
+    return _Stretches(spans, unit((means - whitening.mean) @ whitening.matrix), promise)
+
+
+def find_sound(clips: Sequence[Clip], rate: int, whitening: Whitening, known: Sequence[Floats] = ()) -> list[Found]:
+    """`known` has a print of the sound for each clip that it was taught from before."""
+    every = [_stretches(clip, rate, whitening) for clip in clips]
+    best = []
+    for own in every:
+        others = [other.prints for other in every if other is not own] + [each[None] for each in known]
+        agreement = np.mean([(own.prints @ other.T).max(1) for other in others], axis=0) if others else 0.0
+        best.append(int((own.promise * (0.1 + np.clip(agreement, 0, ENOUGH_AGREEMENT))).argmax()))
+    typical = np.mean([*known, *(own.prints[at] for own, at in zip(every, best, strict=True))], axis=0)
+    found = []
+    for own, at in zip(every, best, strict=True):
+        likeness = own.prints @ typical
+        found.append(Found(own.spans[likeness >= min(likeness[at], KEPT_LIKENESS * likeness[at])], own.spans))
+    return found

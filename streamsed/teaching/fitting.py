@@ -1,0 +1,129 @@
+"""From prints to a class: its direction, the bar that a cosine must clear, and a trial on the clips left out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from streamsed.arrays import Doubles, Floats
+from streamsed.detection.taught import as_score, unit
+from streamsed.teaching.examples import Examples, Takes
+from streamsed.teaching.reference import Reference
+
+# The logistic regression. All of the sound's prints together weigh 1.
+DECAY = 0.03
+REFERENCE_WEIGHT, NEAREST_REFERENCES = 33.0, 1200  # the whole reference's weight, and the prints that feel any
+NEGATIVE_WEIGHT, NEAREST_NEGATIVES = 0.03, 300  # each print's
+RECORDED_SHARE = 1 / 3  # of a clip's weight; its stagings have the rest
+BIAS_INPUT = 3.0
+# The bar.
+REFERENCE_QUANTILE, REFERENCE_MARGIN = 0.99, 0.045
+NEGATIVE_MARGIN = 0.03
+RISE = 0.33  # how far it goes on from the other sounds towards the clips left out
+HIGHEST_SHARE = 0.9  # of the clips' own cosine: negatives that are the very sound must not leave the class deaf
+UNTRIED_SHARE = 0.7  # of its own cosine: what a second clip is taken to reach, when there is none
+SAME_SOUND_SHARE = 0.9  # a kind that reaches this much of the cosine of the clips left out
+MOST_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Fit:
+    direction: Floats
+    bar: float
+    left_out: list[Floats]  # for each clip, its takes' scores from a class taught without it; empty for a single clip
+    same_kinds: list[str]  # of the reference: they cannot be told from the sound, and were no negatives
+    firing_kinds: list[str]  # the kind of each other reference sound that sets the class off
+
+
+def _positives(clips: list[Takes]) -> tuple[Floats, Doubles]:
+    weights = [
+        np.full(len(take), ((1 - RECORDED_SHARE) / (len(takes) - 1) if number else RECORDED_SHARE) / len(take))
+        for takes in clips
+        for number, take in enumerate(takes)
+    ]
+    return np.concatenate([take for takes in clips for take in takes]), np.concatenate(weights) / len(clips)
+
+
+def _centre(clips: list[Takes]) -> Floats:
+    prints, weights = _positives(clips)
+    return unit((weights @ prints).astype(np.float32))
+
+
+def nearest(prints: Floats, direction: Floats, count: int) -> Floats:
+    return prints[np.argsort(-(prints @ direction))[:count]]
+
+
+def _direction(clips: list[Takes], references: Floats, negatives: Floats) -> Floats:
+    (prints, own_weights), centre = _positives(clips), _centre(clips)
+    references = references.reshape(-1, len(centre))
+    near, against = nearest(references, centre, NEAREST_REFERENCES), nearest(negatives, centre, NEAREST_NEGATIVES)
+    inputs = np.pad(np.concatenate([prints, near, against]), [(0, 0), (0, 1)], constant_values=BIAS_INPUT)
+    weights = np.r_[own_weights, [REFERENCE_WEIGHT / len(references)] * len(near), [NEGATIVE_WEIGHT] * len(against)]
+    targets = np.arange(len(inputs)) < len(prints)
+
+    def loss(factors: Doubles) -> tuple[float, Doubles]:
+        logits, decayed = inputs @ factors.astype(np.float32), np.r_[factors[:-1], 0]
+        value = weights @ (np.logaddexp(0, logits) - targets * logits) + DECAY / 2 * decayed @ decayed
+        return value, (weights * (expit(logits) - targets)).astype(np.float32) @ inputs + DECAY * decayed
+
+    found = minimize(loss, np.r_[5 * centre, -0.5], jac=True, method="L-BFGS-B", options={"maxiter": 30})
+    return unit(found.x[:-1].astype(np.float32))
+
+
+def _peaks(takes: Takes, direction: Floats) -> Floats:
+    return np.array([(take @ direction).max() for take in takes])
+
+
+def _bar(direction: Floats, clips: list[Takes], expected: float, references: Floats, negatives: Floats) -> float:
+    """`expected` is the cosine that a new recording of the sound will reach."""
+    highest = HIGHEST_SHARE * np.median([_peaks(takes[:1], direction) for takes in clips])
+    reference = np.quantile((references @ direction).max(1), REFERENCE_QUANTILE) + REFERENCE_MARGIN
+    others = max(reference, min(highest, (negatives @ direction).max() + NEGATIVE_MARGIN))
+    return float(max(others, reference + RISE * (expected - reference)))
+
+
+def _expected(peaks: list[Floats]) -> float:
+    return float(np.median(np.concatenate(peaks)))
+
+
+def _same_kinds(clips: list[Takes], folds: list[list[Takes]], reference: Reference) -> list[int]:
+    """The reference may well hold the very sound that is taught, such as a doorbell."""
+    if not folds:
+        return []
+    centres = np.array([_centre(fold) for fold in folds])
+    own = _expected([_peaks(takes, centres[number % len(folds)]) for number, takes in enumerate(clips)])
+    peaks = (reference.prints @ centres.T).max(1).mean(1)
+    typical = {int(kind): np.median(peaks[reference.kinds == kind]) for kind in np.unique(reference.kinds)}
+    closest = max(typical, key=typical.__getitem__)
+    few = np.mean(reference.kinds == closest) < 0.5
+    return [closest] if few and typical[closest] > SAME_SOUND_SHARE * own else []
+
+
+def fit(examples: Examples, reference: Reference) -> Fit:
+    clips, negatives = examples.clips, examples.negatives
+    count = min(len(clips), MOST_FOLDS) if len(clips) > 1 else 0
+    folds = [[takes for number, takes in enumerate(clips) if number % count != fold] for fold in range(count)]
+    same = _same_kinds(clips, folds, reference)
+    kept = ~np.isin(reference.kinds, same)
+    references = reference.prints[kept]
+    direction = _direction(clips, references, negatives)
+    directions = [_direction(fold, references, negatives) for fold in folds]
+    peaks = [_peaks(takes, directions[number % count]) for number, takes in enumerate(clips) if count]
+    # A fold's bar knows nothing of how its own clips fared.
+    bars = [
+        _bar(
+            own, fold, _expected([each for at, each in enumerate(peaks) if at % count != number]), references, negatives
+        )
+        for number, (own, fold) in enumerate(zip(directions, folds, strict=True))
+    ]
+    expected = _expected(peaks) if count else UNTRIED_SHARE * _expected([_peaks(clips[0], direction)])
+    bar = _bar(direction, clips, expected, references, negatives)
+    firing = reference.kinds[kept][(references @ direction).max(1) > bar]
+    return Fit(
+        direction,
+        bar,
+        [as_score(own, bars[number % count]) for number, own in enumerate(peaks)],
+        [reference.kind_names[kind] for kind in same],
+        [reference.kind_names[kind] for kind in firing],
+    )

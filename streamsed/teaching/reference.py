@@ -1,0 +1,157 @@
+"""What a model remembers of the sounds around it, so that teaching needs no sound bank: prints, and no audio."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from streamsed.arrays import Floats, Indices
+from streamsed.audio.media import Media, mix_down, read_audio
+from streamsed.bundled import DEMO_RECORDING
+from streamsed.detection.card import Member
+from streamsed.detection.model import Model
+from streamsed.detection.options import RunOptions
+from streamsed.detection.stored import holds, stored, storing
+from streamsed.detection.taught import Whitening, reference_prefix, unit
+from streamsed.errors import ModelError
+from streamsed.teaching.activity import active_spans
+from streamsed.teaching.ear import Ear, thinned
+from streamsed.teaching.made_up import SECONDS, made_up
+from streamsed.teaching.staging import staged
+
+MOST_SOUNDS, FEWEST_SOUNDS = 2300, 400
+LONGEST_SOUND_SECONDS = 7.0
+PRINTS_PER_SOUND = 3
+MOMENTS_PER_SOUND = 10  # that those are chosen from
+DIMENSIONS = 192
+SHRINKAGE = 0.3  # keeps the directions in which the reference hardly varies from being blown up
+RECORDED = "recorded"  # the name of the array that says how many of the sounds are real
+
+
+def packed(prints: Floats) -> NDArray[np.int8]:
+    """`unpacked` restores the length."""
+    peaks = np.maximum(np.abs(prints).max(-1, keepdims=True), 1e-9)
+    narrow: NDArray[np.int8] = (127 * prints / peaks).round().astype(np.int8)
+    return narrow
+
+
+def unpacked(prints: NDArray[np.int8]) -> Floats:
+    return unit(prints.astype(np.float32))
+
+
+@dataclass(frozen=True)
+class Reference:
+    whitening: Whitening
+    prints: Floats  # (sounds, prints, dimensions)
+    kinds: Indices  # of each sound, in `kind_names`
+    kind_names: list[str]
+    recorded: int  # how many are not made up
+
+    @classmethod
+    def of(cls, model: Model, member: Member) -> Self:
+        prints, kinds, names, recorded = (
+            stored(model, reference_prefix(member) + name) for name in ("prints", "kinds", "kind_names", RECORDED)
+        )
+        whitening = Whitening.of(model, member)
+        return cls(whitening, unpacked(prints), kinds.astype(np.intp), json.loads(names.tobytes()), int(recorded))
+
+
+def has_reference(model: Model, member: Member) -> bool:
+    return holds(model, reference_prefix(member) + RECORDED)
+
+
+def teaching_member(model: Model) -> int:
+    """One that has reference sounds, if any has; the one with the widest embedding."""
+    if model.card.taught:
+        return model.card.taught[0].member
+    members, outputs = model.card.members, model.proto.graph.output
+    widths = {each.name: each.type.tensor_type.shape.dim[-1].dim_value for each in outputs}
+    graphs = [f"{each.prefix}{'step' if each.kind == 'streaming' else 'window'}/" for each in members]
+    return max(
+        range(len(members)), key=lambda at: (has_reference(model, members[at]), widths[graphs[at] + "embedding"])
+    )
+
+
+def _chosen(paths: Iterable[Path], random: np.random.Generator) -> list[Path]:
+    """A folder's share grows with the root of its size."""
+    folders = defaultdict(list)
+    for path in sorted(paths):
+        folders[path.parent].append(path)
+    turns = {
+        own[index]: turn / len(own) ** 0.5
+        for own in folders.values()
+        for turn, index in enumerate(random.permutation(len(own)))
+    }
+    return sorted(turns, key=turns.__getitem__)[:MOST_SOUNDS]
+
+
+def _sounds(paths: list[Path], rate: int, random: np.random.Generator) -> Iterator[tuple[str, Floats]]:
+    for path in paths:
+        with Media(path) as media:
+            block = next(media.blocks(LONGEST_SOUND_SECONDS), None)
+        if block is None:
+            raise ModelError(f"{path} holds no samples, so it cannot be a reference sound: remove it")
+        samples = mix_down(np.nan_to_num(block.samples, posinf=0, neginf=0))
+        yield path.parent.name, soxr.resample(samples, block.sample_rate, rate)
+    demo, length = read_audio(DEMO_RECORDING, rate), round(SECONDS * rate)
+    for number in range(FEWEST_SOUNDS - len(paths)):
+        start = random.integers(len(demo) - length)
+        yield made_up(rate, random) if number % 5 else ("the demo's sounds", demo[start : start + length])
+
+
+def _whitening(moments: Floats) -> Whitening:
+    mean, spread = moments.mean(0), moments.std(0)
+    spread += 0.1 * spread.mean() + 1e-9
+    scaled = (moments - mean) / spread
+    variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
+    matrix = axes[:, -DIMENSIONS:] / np.sqrt(variances[-DIMENSIONS:] + SHRINKAGE) / spread[:, None]
+    # A print's length is 1 anyway, so the matrix may take the scale that half precision suits.
+    return Whitening(mean, (matrix / np.abs(matrix).max()).astype(np.float16).astype(np.float32))
+
+
+def _unlike(prints: Floats) -> Floats:
+    """The first, and then each time the one that is least like those before."""
+    chosen = [0]
+    while len(chosen) < PRINTS_PER_SOUND:
+        chosen.append(int((prints @ prints[chosen].T).max(1).argmin()))
+    return prints[chosen]
+
+
+def with_reference_sounds(model: Model, paths: Iterable[Path], options: RunOptions | None = None) -> Model:
+    """A copy that `teach` can measure a new sound against. `paths` are clips, in a folder for each kind of sound.
+
+    If they are few, sounds are made up to fill in. Every second sound is heard in a made-up room.
+    """
+    if model.card.taught:
+        raise ModelError(f"the taught classes of {model.name} rest on its reference sounds: start from one without")
+    number, random = teaching_member(model), np.random.default_rng(0)
+    ear, chosen = Ear(model, number, options), _chosen(paths, random)
+    kinds, moments = [], []
+    for index, (kind, samples) in enumerate(_sounds(chosen, ear.rate, random)):
+        spans = active_spans(samples, ear.rate)
+        if index % 2:
+            samples, spans = staged(samples, spans, ear.rate, random)
+        heard = ear.hear(samples)
+        pooled = heard.pooled()
+        sounding, anywhere = (thinned(each, heard.frame_seconds) for each in (pooled[heard.within(spans)], pooled))
+        kinds.append(kind)
+        moments.append(np.concatenate([random.choice(each, MOMENTS_PER_SOUND // 2) for each in (sounding, anywhere)]))
+    whitening = _whitening(np.concatenate(moments))
+    prints = np.array([_unlike(unit((own - whitening.mean) @ whitening.matrix)) for own in moments])
+    names = list(Counter(kinds))
+    return storing(
+        model,
+        reference_prefix(model.card.members[number]),
+        mean=whitening.mean,
+        matrix=whitening.matrix.astype(np.float16),
+        prints=packed(prints),
+        kinds=np.array([names.index(kind) for kind in kinds], np.int32),
+        kind_names=np.frombuffer(json.dumps(names).encode(), np.uint8),
+        **{RECORDED: np.array(len(chosen), np.int32)},
+    )

@@ -1,0 +1,55 @@
+"""Plays a recording again as another place would hear it: another room, microphone and background."""
+
+import numpy as np
+import soxr
+from scipy import fft
+
+from streamsed.arrays import Doubles, Floats
+
+LEAD_SECONDS, TAIL_SECONDS = 1.6, 0.6  # of background alone
+MOST_SPEED_CHANGE = 0.06
+SNR_DB = (8.0, 35.0)
+REVERBERATION_SECONDS = (0.15, 0.8)
+REVERBERANT_SHARE, NARROW_SHARE = 0.6, 0.15
+
+
+def _colour(size: int, spread_db: float, slope_db: float, random: np.random.Generator) -> Doubles:
+    """Smooth gains for the bins of an FFT of `size`, over the eight octaves at its top."""
+    octaves = np.log2(np.maximum(fft.rfftfreq(size, 0.5), 2**-8))
+    knots = np.arange(-8, 1)
+    gains: Doubles = 10 ** (np.interp(octaves, knots, random.normal(slope_db * knots, spread_db)) / 20)
+    return gains
+
+
+def _room(rate: int, random: np.random.Generator) -> Doubles:
+    length = round(random.uniform(*REVERBERATION_SECONDS) * rate)
+    echoes = random.standard_normal(length) * np.geomspace(1, 1e-3, length)
+    echoes *= 10 ** (random.uniform(-10, 5) / 20) / np.linalg.norm(echoes)
+    echoes[0] = 1
+    return echoes
+
+
+def noise(length: int, random: np.random.Generator, spread_db: float = 3.0) -> Doubles:
+    """Of unit power, and a colour between white and brown."""
+    size = fft.next_fast_len(length, real=True)
+    spectrum = fft.rfft(random.standard_normal(size)) * _colour(size, spread_db, random.uniform(-6, 0), random)
+    samples: Doubles = fft.irfft(spectrum, size)[:length]
+    return samples / samples.std()
+
+
+def staged(samples: Floats, spans: Doubles, rate: int, random: np.random.Generator) -> tuple[Floats, Doubles]:
+    """The new recording, and where in it the (n, 2) `spans` of seconds have come to lie."""
+    speed = 1 + random.uniform(-MOST_SPEED_CHANGE, MOST_SPEED_CHANGE)
+    lead = round(LEAD_SECONDS * rate)
+    sound = np.pad(soxr.resample(samples, round(rate * speed, -1), rate), (lead, round(TAIL_SECONDS * rate)))
+    spans = spans / speed + LEAD_SECONDS
+    size = fft.next_fast_len(len(sound) + rate, real=True)
+    spectrum = fft.rfft(sound, size) * _colour(size, 2.5, random.uniform(-1, 1), random)
+    if random.random() < REVERBERANT_SHARE:
+        spectrum *= fft.rfft(_room(rate, random), size)
+    heard = fft.irfft(spectrum, size)[: len(sound)]
+    level = np.concatenate([heard[start:stop] for start, stop in (spans * rate).astype(int)]).std()
+    mixed = heard / max(level, 1e-9) + noise(len(heard), random) * 10 ** (-random.uniform(*SNR_DB) / 20)
+    if random.random() < NARROW_SHARE:
+        mixed = soxr.resample(soxr.resample(mixed, 2, 1), 1, 2)
+    return (0.05 * mixed).astype(np.float32), spans
