@@ -6,7 +6,11 @@ credits: >-
   Trained on recordings from ESC-50, UrbanSound8K, Kitchen20, LibriSpeech, Common Voice and other public collections.
   CREDITS.md, beside the bundled models, names them all, with their authors and licences.
 classes: [alarm, baby_cry, blender, car_horn, cat, cough, dishes, dog, frying, glass_break, knock, running_water,
-          siren, snore, speech, toilet_flush, vacuum_cleaner]
+          siren, smoke_alarm, snore, speech, toilet_flush, vacuum_cleaner]
+notes:
+  - >-
+    Every smoke_alarm that it was trained or measured on is synthetic: it has not been tried on a real one.
+    `alarm` covers smoke alarms too.
 network:
   width: 16
   shapes:
@@ -22,9 +26,17 @@ network:
 data:
   kind: mixtures
   scenes:
-    sustained: [alarm, baby_cry, blender, frying, running_water, siren, speech, vacuum_cleaner, airplane, boiling_water,
-                chainsaw, drilling, engine, hair_dryer, helicopter, microwave, music, power_tool, shaver, street_music]
-    weights: {speech: 2, cough: 1.5, dishes: 1.5, dog: 1.5, glass_break: 1.5, snore: 1.3}
+    events_per_minute: 13
+    sustained: [alarm, baby_cry, blender, frying, running_water, siren, smoke_alarm, vacuum_cleaner, airplane,
+                boiling_water, chainsaw, drilling, engine, hair_dryer, helicopter, microwave, music, power_tool, shaver,
+                street_music]
+    repeated: [alarm, baby_cry, cat, dog, snore, speech, laughing]
+    weights: {speech: 2, cough: 1.6, dishes: 1.5, dog: 1.6, glass_break: 1.6, snore: 1.2, alarm: 1.2, baby_cry: 1.2,
+              cat: 1.3, knock: 1.2, smoke_alarm: 0.5, siren: 0.8, toilet_flush: 0.8, vacuum_cleaner: 0.8,
+              music: 3, street_music: 2, instrument: 2, beeper: 2.5, chime: 1.5, laughing: 1.5, sneezing: 1.5}
+    synthetic: {smoke_alarm: 1, alarm: 0.5, siren: 0.25, car_horn: 0.2, beeper: 1, phone_ring: 0.7, music: 0.5, chime: 1,
+                hum: 1, wind: 0.25}
+    implies: {smoke_alarm: alarm}
 optimiser:
   rate: 0.006
   weight_decay: 0.1

@@ -1,6 +1,8 @@
 base: _sound-bank.yaml
 name: home-10s
 description: Household sounds. A small TFD network on sliding 10 s windows, as in the paper.
+further_classes: [laughing, sneezing, breathing, footsteps, clapping, keyboard_typing, door_wood_creaks, microwave,
+                  boiling_water, water_drops, drilling, chainsaw, fireworks, church_bells, chirping_birds, street_music]
 network:
   gru_units: 96
 data:
@@ -9,3 +11,4 @@ optimiser:
   steps: 4000
 tuning:
   precision: 0.86
+  patterns: {smoke_alarm: [0.6, 2]}

@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from streamsed.training.checkpoint import FILE_NAME, load_checkpoint
     from streamsed.training.finish import finished_model
+    from streamsed.training.report import report
 
     path = arguments.checkpoint / FILE_NAME if arguments.checkpoint.is_dir() else arguments.checkpoint
     if arguments.out.resolve() == path.resolve():
@@ -25,5 +26,5 @@ def run(arguments: argparse.Namespace) -> int:
     state = load_checkpoint(path)
     model = finished_model(state, state.best_network, arguments.out, arguments.data, arguments.precision)
     save_model(model)
-    print(f"{model.path}: PSDS1 {model.card.evaluation['psds1']:.3f}" if model.card.evaluation else model.path)
+    print(report(model, state.recipe))
     return 0

@@ -16,8 +16,11 @@ COMMANDS = {
     "devices": "list the microphones",
     "models": "list the bundled models, or show one model's card",
     "record": "save audio from a microphone or camera",
-    "train": "train a model from a recipe",
+    "teach": "add a sound of your own to a model, from a few recordings",
+    "tune": "set a model's thresholds for your place",
+    "train": "train a model on your own recordings, or from a recipe",
     "export": "turn a checkpoint into a model file",
+    "fuse": "make one better model out of several",
     "evaluate": "measure detections against true labels",
     "compare": "compare the results of training runs",
 }

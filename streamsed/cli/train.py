@@ -1,36 +1,66 @@
-"""`streamsed train`: from a recipe to a model file."""
+"""`streamsed train`: from a folder of recordings, or from a recipe, to a model file."""
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from streamsed.errors import UsageError
+
+if TYPE_CHECKING:
+    from streamsed.training.recipe import Recipe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("recipe", metavar="RECIPE", help="a YAML file, or a bundled recipe such as home")
+    add("recipe", metavar="DATA_DIR|RECIPE", help="your recordings; or a YAML file, or a bundled recipe such as home")
     add("--out", type=Path, metavar="DIR", help="for the checkpoint, log, model and figures; a run there is resumed")
-    add("--data", type=Path, metavar="DIR", help="the sound bank or data set that the recipe reads")
     add("--seed", type=int, metavar="N", help="in place of the recipe's")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change the recipe, as in optimiser.steps=500")
+    add("--describe", action="store_true", help="print the layers, parameters and MACs, and train nothing")
+    add = parser.add_argument_group("with a folder of recordings").add_argument
+    add("--model", metavar="NAME|PATH", help="the model to start from (default: home)")
+    add("--sample-rate", type=int, metavar="HZ", help="train from scratch at this rate, for sounds above 8 kHz")
+    add("--partial-labels", action="store_true", help="unlabelled stretches may hold the sounds too, and are not used")
+    add("--label-column", metavar="NAME", help="the column of the tables that holds the labels")
+    add = parser.add_argument_group("with a recipe").add_argument
+    add("--data", type=Path, metavar="DIR", help="the sound bank or data set that the recipe reads")
     add("--variant", metavar="NAME", help="one row of a sweep (default: all, each in its own folder under --out)")
     add("--cache", type=Path, metavar="DIR", help="for prepared data, which runs can share (default: DIR/cache)")
-    add("--describe", action="store_true", help="print the layers, parameters and MACs, and train nothing")
+
+
+def _recipes(arguments: argparse.Namespace) -> "dict[str, Recipe]":
+    """For a folder of recordings, it also sets `arguments.data`."""
+    from streamsed.training.own.plan import Choices, own_recipe
+    from streamsed.training.recipe_files import load_recipes
+
+    changes = [*arguments.set, *([] if arguments.seed is None else [f"seed={arguments.seed}"])]
+    choices = Choices(arguments.model, arguments.sample_rate, arguments.partial_labels, arguments.label_column)
+    folder = Path(arguments.recipe)
+    if not folder.is_dir() or arguments.data or arguments.variant:
+        recipes = load_recipes(arguments.recipe, changes, arguments.variant)
+        if choices != Choices():
+            raise UsageError(
+                "--model, --sample-rate and the flags for labels are for a folder: with a recipe, use --set"
+            )
+        return recipes
+    if arguments.out and arguments.out.resolve().is_relative_to(folder.resolve()):
+        raise UsageError(f"--out lies in {folder}, where its files would be taken for labels: choose another folder")
+    arguments.data = folder
+    return {"": own_recipe(folder, choices, changes)}
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from streamsed.training.recipe_files import load_recipes
-
-    seed = [] if arguments.seed is None else [f"seed={arguments.seed}"]
-    recipes = load_recipes(arguments.recipe, [*arguments.set, *seed], arguments.variant)
+    if arguments.out is None and not arguments.describe:
+        raise UsageError("train needs --out: a folder for the run")
+    recipes = _recipes(arguments)
     if arguments.describe:
         from streamsed.training.describe import describe
 
         print("\n\n".join(f"{recipe.name}\n\n{describe(recipe)}" for recipe in recipes.values()))
         return 0
-    for flag, meaning in (("out", "a folder for the run"), ("data", "the folder of the training data")):
-        if getattr(arguments, flag) is None:
-            raise UsageError(f"train needs --{flag}: {meaning}")
+    if arguments.data is None:
+        raise UsageError("train needs --data: the folder of the training data")
+    from streamsed.training.report import report
     from streamsed.training.run import train
     from streamsed.training.team import joined_team
 
@@ -38,5 +68,5 @@ def run(arguments: argparse.Namespace) -> int:
         for variant, recipe in recipes.items():
             out, cache = arguments.out / variant, arguments.cache or arguments.out / "cache"
             if model := train(recipe, arguments.data, out, cache, team):
-                print(f"{model.path}: PSDS1 {model.card.evaluation['psds1']:.3f}")
+                print(report(model, recipe))
     return 0

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from streamsed.arrays import Floats
+from streamsed.arrays import Doubles, Floats
 
 SILENCE_DBFS = -120.0
 SILENCE = 10 ** (SILENCE_DBFS / 10)
@@ -22,6 +22,7 @@ class FrontEndSettings:
     hop_size: int = 320
     window: Literal["hann", "hamming", "symmetric_hamming"] = "hann"
     mels: int | None = 64  # None keeps the FFT's own bins
+    mel_scale: Literal["htk", "slaney"] = "htk"  # Slaney's filters also have equal areas, where HTK's have equal peaks
     low_hz: float = 50.0
     high_hz: float = 7800.0
     power: Literal[1, 2] = 2
@@ -57,6 +58,18 @@ def _window(settings: FrontEndSettings) -> Floats:
     return shape(size + 1)[:-1].astype(np.float32)
 
 
+def _mel_corners(settings: FrontEndSettings, count: int) -> Doubles:
+    ends = np.array([settings.low_hz, settings.high_hz])
+    if settings.mel_scale == "htk":
+        low, high = np.log1p(ends / 700)
+        return np.asarray(700 * np.expm1(np.linspace(low, high, count)))
+    # Slaney's scale is linear up to 1 kHz, which is 15 mels, and then gains 27 mels for each factor of 6.4.
+    per_log = 27 / np.log(6.4)
+    low, high = np.minimum(ends, 1000) * 15 / 1000 + per_log * np.log(np.maximum(ends, 1000) / 1000)
+    mels = np.linspace(low, high, count)
+    return np.asarray(np.minimum(mels, 15) * 1000 / 15 * np.exp(np.maximum(mels - 15, 0) / per_log))
+
+
 class FrontEnd:
     def __init__(self, settings: FrontEndSettings) -> None:
         self.settings = settings
@@ -66,12 +79,12 @@ class FrontEnd:
         scale = 2 / (settings.channels * settings.fft_size * np.square(self._window).sum())
         self._parseval = (above_dc * scale).astype(np.float32)
         self._filterbank: Floats | None = None
-        self.band_hz = bin_hz
+        self.band_hz: Doubles = bin_hz.astype(np.float64)
         if settings.mels:
-            low, high = np.log1p(np.array([settings.low_hz, settings.high_hz]) / 700)  # the HTK scale
-            corners = 700 * np.expm1(np.linspace(low, high, settings.mels + 2))
+            corners = _mel_corners(settings, settings.mels + 2)
             triangles = [np.interp(bin_hz, corners[band : band + 3], [0, 1, 0]) for band in range(settings.mels)]
-            self._filterbank = np.stack(triangles, axis=1).astype(np.float32)
+            heights = 2 / (corners[2:] - corners[:-2]) if settings.mel_scale == "slaney" else 1
+            self._filterbank = (np.stack(triangles, axis=1) * heights).astype(np.float32)
             self.band_hz = corners[1:-1]
 
     def frames(self, samples: Floats) -> Floats:
@@ -126,7 +139,7 @@ class FeatureStream:
 
     def frames(self, samples: Floats, last: bool = False) -> Floats:
         """The frames that (channels, n) samples complete. `last` ends the sound."""
-        if self._pending is not None:
+        if self._pending is not None and self._pending.size:  # an empty start does not know its channels
             samples = np.concatenate([self._pending, samples], axis=1)
         length = samples.shape[1]
         starting = not self._started and (length > self._margin or last)

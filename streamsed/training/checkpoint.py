@@ -10,7 +10,8 @@ import torch
 from streamsed.atomic import written_whole
 from streamsed.errors import ModelError
 from streamsed.settings_files import checked
-from streamsed.training.networks.crnn import Crnn
+from streamsed.training.networks.base import Network
+from streamsed.training.networks.build import build_network
 from streamsed.training.recipe import Recipe
 
 CHECKPOINT_FORMAT = 1
@@ -39,8 +40,8 @@ class Checkpoint:
     def best_network(self) -> str:
         return max(self.best_scores, key=self.best_scores.__getitem__, default="student")
 
-    def network(self, weights: Weights) -> Crnn:
-        network = Crnn(self.recipe.network, self.recipe.front_end, len(self.outputs))
+    def network(self, weights: Weights) -> Network:
+        network = build_network(self.recipe, len(self.outputs))
         network.load_state_dict(weights)
         return network
 

@@ -1,11 +1,16 @@
 """A recipe's network in figures, without any data."""
 
+from typing import cast
+
 import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from streamsed.detection.card_text import table
-from streamsed.training.networks.crnn import Crnn, parameter_count
+from streamsed.training.networks.base import parameter_count
+from streamsed.training.networks.build import build_network
+from streamsed.training.networks.capsules import CapsNet
+from streamsed.training.networks.crnn import Crnn
 from streamsed.training.networks.settings import BlockSettings
 from streamsed.training.recipe import Recipe
 
@@ -18,19 +23,27 @@ def _convolution(block: BlockSettings) -> str:
     return " + ".join(parts)
 
 
-@torch.no_grad()
-def describe(recipe: Recipe) -> str:
-    """MACs are those of matrix products and convolutions, with kernels mixed before they are applied."""
-    settings, front_end = recipe.network, recipe.front_end
-    network = Crnn(settings, front_end, len(recipe.classes)).eval()
-    frames = recipe.clip_frames
+def _crnn_layers(network: Crnn) -> dict[nn.Module, tuple[str, str]]:
+    settings = network.settings
     layers: dict[nn.Module, tuple[str, str]] = {network.stem: ("stem", "")} if network.stem else {}
     for number, (layer, block) in enumerate(zip(network.blocks, settings.blocks, strict=True), 1):
         layers[layer] = f"block {number}", _convolution(block)
-    layers[network.gru] = (
-        "GRU",
-        f"{settings.gru_layers} x {settings.gru_units}, {'one' if settings.causal else 'two'}-way",
-    )
+    ways = "one" if settings.causal else "two"
+    return layers | {network.gru: ("GRU", f"{settings.gru_layers} x {settings.gru_units}, {ways}-way")}
+
+
+def _capsule_layers(network: CapsNet) -> dict[nn.Module, tuple[str, str]]:
+    settings, size = network.settings, network.settings.kernel
+    layers = {layer: (f"block {number}", f"{size} x {size}") for number, layer in enumerate(network.blocks, 1)}
+    return layers | {network.primary: ("primary", f"{settings.primary_capsules} capsules of {settings.primary_size}")}
+
+
+@torch.no_grad()
+def describe(recipe: Recipe) -> str:
+    """MACs are those of matrix products and convolutions, with kernels mixed before they are applied."""
+    front_end, frames = recipe.front_end, recipe.clip_frames
+    network = build_network(recipe, len(recipe.classes)).eval()
+    layers = _crnn_layers(network) if isinstance(network, Crnn) else _capsule_layers(cast("CapsNet", network))
     rows = [["layer", "", "output", "parameters", "MMAC"]]
     counter, counted = FlopCounterMode(display=False), [0]
 

@@ -18,7 +18,7 @@ from streamsed.errors import StreamsedError
 from streamsed.training.checkpoint import FILE_NAME, Checkpoint
 from streamsed.training.course import Course
 from streamsed.training.curves import plot_curves, write_log
-from streamsed.training.networks.crnn import Crnn
+from streamsed.training.networks.base import Network
 from streamsed.training.optimiser import make_optimisers, rate_at
 from streamsed.training.progress import CONSOLE
 from streamsed.training.team import Team
@@ -66,6 +66,8 @@ class Trainer:
                 if leads and (validating or state.step % LOG_STEPS == 0):
                     self._note(losses, validating)
                     losses = []
+                if validating and self._team.any(leads and self._out_of_patience()):
+                    state.steps = state.step
                 stopping = self._team.any(stop.is_set())
                 if leads and (
                     stopping or state.step == state.steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS
@@ -77,6 +79,12 @@ class Trainer:
                     raise StreamsedError(
                         f"stopped at step {state.step} of {state.steps}: the same command goes on from there"
                     )
+                if state.step == state.steps:
+                    break
+
+    def _out_of_patience(self) -> bool:
+        scores = [max(row[name] for name in self._networks) for row in self._state.log if "student" in row]
+        return len(scores) - 1 - int(np.argmax(scores)) >= (self._settings.patience or math.inf)
 
     @property
     def _static(self) -> bool:
@@ -98,7 +106,7 @@ class Trainer:
             raise StreamsedError("training diverged: lower optimiser.rate, and choose a new --out")
         for optimiser in self._optimisers:
             for group in optimiser.param_groups:
-                group["lr"] = rate_at(state.step, state.steps, self._settings)
+                group["lr"] = rate_at(state.step, state.steps, self._settings, self._course.steps_per_epoch)
             optimiser.step()
         state.step, state.seconds = state.step + 1, state.seconds + time.monotonic() - began
         return loss.item()
@@ -114,7 +122,7 @@ class Trainer:
         if validating:
             plot_curves(state.log, list(self._networks), state.recipe.name, self._out / "curves.png")
 
-    def _validate(self, name: str, network: Crnn) -> float:
+    def _validate(self, name: str, network: Network) -> float:
         score = self._course.validate(network.eval())
         network.train()
         # While the kernels are evenly mixed, the attention that an export would use has learnt nothing.

@@ -1,37 +1,34 @@
 """Supervised training on scenes that are mixed on the fly."""
 
 from collections import deque
-from functools import cached_property
+from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from streamsed.arrays import Floats
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
-from streamsed.training.data.scenes import Scene, SceneMixer
+from streamsed.evaluation.labels import read_labels
+from streamsed.training.data.scenes import Scene
 from streamsed.training.data.settings import MixtureSettings
-from streamsed.training.data.takes import load_bank
-from streamsed.training.networks.crnn import Crnn
+from streamsed.training.networks.base import Network
+from streamsed.training.networks.capsules import CapsNet
 from streamsed.training.networks.timeline import Carry
 from streamsed.training.recipe import Recipe
+from streamsed.training.supply import dev_set, scene_mixer
 from streamsed.training.team import Team
 from streamsed.training.validation import SceneValidation
 
 SHORT_WINDOW_SHARE = 0.15  # a stream's first windows, and short files, are shorter than the rest
 SCENE_CHUNKS = (1, 1, 2, 2, 3, 4, 6, 6, 10, 24)  # a stream's scenes last this many batches
 STREAM_BATCHES = 12  # take turns, since steps on the same scenes in a row teach little
+STATISTICS_CLIPS = 200
 COLD_START_SHARE = 0.6  # of scenes; the others follow on from the last, as when a microphone is moved
-
-
-def dev_scenes(bank: Path) -> tuple[Path, Path]:
-    """Their labels and their audio."""
-    labels = bank / "dev_scenes" / "labels.tsv"
-    if not labels.is_file():
-        raise DataError(f"{labels} is missing: --data must name a sound bank, as docs/training.md describes")
-    return labels, labels.with_name("audio")
 
 
 class MixtureCourse:
@@ -39,14 +36,18 @@ class MixtureCourse:
 
     steps_per_epoch: int | None = None
 
-    def __init__(self, recipe: Recipe, data: MixtureSettings, bank_folder: Path, cache: Path, team: Team) -> None:
+    def __init__(self, recipe: Recipe, data: MixtureSettings, folder: Path, cache: Path, team: Team) -> None:
         self._recipe, self._data, self._team = recipe, data, team
         self._batch_size = team.share_of(data.batch_size)
-        self._dev_scenes = dev_scenes(bank_folder)
         self._front_end = FrontEnd(recipe.front_end)
-        bank = load_bank(bank_folder / "train", self._front_end, cache)
-        self._mixer = SceneMixer(bank, recipe.classes, self._front_end, self._data.scenes)
-        self.outputs = self._mixer.outputs
+        with TemporaryDirectory() as scratch:
+            labels, audio = dev_set(recipe, folder, Path(scratch))
+            self._validation = SceneValidation(read_labels(labels) if team.leads else {}, audio, recipe)
+        self._mixer = scene_mixer(recipe, data, folder, cache)
+        # Routing costs as much for each output as for a class, so capsules are not taught the other kinds.
+        self.outputs = list(recipe.classes) if recipe.network.kind == "capsules" else self._mixer.outputs
+        if strange := sorted(set(recipe.further_classes) - set(self.outputs)):
+            raise DataError(f"the sound bank has no other/{strange[0]}: take it out of further_classes")
         classes = len(recipe.classes)
         self._weights = torch.tensor([1.0] * classes + [self._data.other_weight] * (len(self.outputs) - classes))
         self._weights = self._weights.to(team.device) / classes
@@ -57,22 +58,28 @@ class MixtureCourse:
             (Carry(causal), [[] for _ in range(self._batch_size)]) for _ in range(STREAM_BATCHES) if causal
         )
 
-    @cached_property
-    def _validation(self) -> SceneValidation:
-        return SceneValidation(*self._dev_scenes, self._recipe)
+    def training_features(self) -> Iterator[Floats]:
+        random = np.random.default_rng(0)
+        return (self._features([self._mixer.draw(self._frames, random)])[0] for _ in range(STATISTICS_CLIPS))
 
-    def validate(self, network: Crnn) -> float:
+    def _features(self, scenes: list[Scene]) -> Floats:
+        settings, power = self._recipe.front_end, np.stack([scene.spectra for scene in scenes])
+        spectra = power if settings.power == 2 else np.sqrt(power)
+        return self._front_end.compress(spectra)[:, None].repeat(settings.channels, axis=1)
+
+    def validate(self, network: Network) -> float:
         return self._validation.psds1(network)
 
-    def loss(self, networks: dict[str, Crnn], step: int, steps: int, random: np.random.Generator) -> Tensor:
+    def loss(self, networks: dict[str, Network], step: int, steps: int, random: np.random.Generator) -> Tensor:
         self._turns.rotate()
         carry, chunks_left = self._turns[0] if self._turns else (None, [])
         scenes = self._next_chunks(carry, chunks_left, random) if carry else self._clips(random)
-        spectra = self._front_end.compress(np.stack([scene.spectra for scene in scenes]))
-        features = self._team.tensor(spectra)[:, None].repeat(1, self._recipe.front_end.channels, 1, 1)
-        labels = self._team.tensor(np.stack([scene.labels for scene in scenes]))
+        features, student = self._team.tensor(self._features(scenes)), networks["student"]
+        labels = self._team.tensor(np.stack([scene.labels[:, : len(self.outputs)] for scene in scenes]))
         labels = labels.unflatten(1, (-1, self._recipe.network.frames_per_score)).mean(2)
-        prediction = networks["student"](features, carry)
+        if isinstance(student, CapsNet):
+            return student.loss(features, labels, self._data.positive_weight)
+        prediction = student(features, carry)
         if carry and prediction.early is not None:
             lag = carry.settings.lookahead_steps * self._recipe.network.scores_per_step
             delayed = carry.with_past("labels", labels[:, None], lag)[:, 0, :-lag]

@@ -53,6 +53,8 @@ class Muon(torch.optim.Optimizer):
 def make_optimisers(network: nn.Module, settings: OptimiserSettings) -> list[torch.optim.Optimizer]:
     if settings.kind == "adam":
         return [torch.optim.AdamW(network.parameters(), weight_decay=settings.weight_decay)]
+    if settings.kind == "adadelta":
+        return [torch.optim.Adadelta(network.parameters(), rho=0.95, eps=1e-6, weight_decay=settings.weight_decay)]
     matrices: list[Tensor] = []
     rest: list[Tensor] = []
     for name, weights in network.named_parameters():
@@ -67,8 +69,9 @@ def ramp(step: int, length: float) -> float:
     return math.exp(-5 * (1 - step / length) ** 2) if step < length else 1.0
 
 
-def rate_at(step: int, steps: int, settings: OptimiserSettings) -> float:
+def rate_at(step: int, steps: int, settings: OptimiserSettings, steps_per_epoch: int | None = None) -> float:
     warmup = settings.warmup_steps
     rising = ramp(step, settings.ramp_share * steps) if warmup is None else (step + 1) / (warmup + 1)
     falling = (steps - step) / max(1.0, settings.decay_share * steps)
-    return settings.rate * min(1.0, rising, falling)
+    epochs = step // steps_per_epoch if steps_per_epoch else 0
+    return settings.rate * min(1.0, rising, falling) * settings.epoch_decay**epochs

@@ -1,18 +1,28 @@
 """A recipe: everything that decides what a training run makes."""
 
+from itertools import chain
 from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from streamsed.detection.features import FrontEndSettings
-from streamsed.training.data.settings import DesedSettings, MixtureSettings
+from streamsed.training.data.settings import BankSettings, DesedSettings, MixtureSettings, OwnSettings, TutSettings
+from streamsed.training.networks.capsule_settings import CapsuleSettings
 from streamsed.training.networks.settings import NetworkSettings
 from streamsed.training.strict import Strict
 from streamsed.tuning.aims import Aims
 
 
 class OptimiserSettings(Strict):
-    kind: Literal["muon", "adam"] = "muon"
+    kind: Literal["muon", "adam", "adadelta"] = "muon"
     steps: PositiveInt | None = None  # in place of `epochs`, where both are given
     epochs: PositiveInt | None = None
     rate: PositiveFloat = 3e-3
@@ -22,6 +32,8 @@ class OptimiserSettings(Strict):
     ramp_share: float = Field(0.25, ge=0, le=1)  # the first part of the run, over which the mean teacher gains its say
     static_share: float = Field(0.0, ge=0, lt=1)  # the first part of the run, in which kernel attention is off
     decay_share: float = Field(0.6, ge=0, le=1)  # the last part of the run, in which the rate falls to zero
+    epoch_decay: float = Field(1.0, gt=0, le=1)  # a factor on the rate after each epoch
+    patience: PositiveInt | None = None  # the run ends after this many validations without a better one
     mixed_precision: bool = True  # on a GPU with bfloat16
 
 
@@ -31,9 +43,11 @@ class Recipe(Strict):
     licence: str = ""
     credits: str = ""
     classes: tuple[str, ...] = Field(min_length=1)
+    further_classes: tuple[str, ...] = ()  # other kinds of the bank; those that do well become classes that are off
+    notes: tuple[str, ...] = ()  # sentences for the model's card
     front_end: FrontEndSettings = FrontEndSettings()
-    network: NetworkSettings
-    data: MixtureSettings | DesedSettings = Field(discriminator="kind")
+    network: NetworkSettings | CapsuleSettings
+    data: BankSettings | OwnSettings | DesedSettings | TutSettings = Field(discriminator="kind")
     optimiser: OptimiserSettings
     median_frames: Literal[1, 3, 5, 7, 9, 11] = 5  # of the scores, unless tuning sets a length for each class
     tuning: Aims | None = None  # None: an event is a run of scores above 0.5, as in the paper
@@ -46,13 +60,33 @@ class Recipe(Strict):
         unit = self.network.cell_frames
         return unit * max(1, round(self.data.clip_seconds / self.front_end.frame_seconds / unit))
 
+    @property
+    def score_seconds(self) -> float:
+        return self.front_end.frame_seconds * self.network.frames_per_score
+
+    @field_validator("network", mode="before")
+    @classmethod
+    def _by_kind(cls, plain: object) -> NetworkSettings | CapsuleSettings:
+        """Chosen here, as a union would report the faults of both kinds."""
+        kind = plain.get("kind") if isinstance(plain, dict) else getattr(plain, "kind", None)
+        return (CapsuleSettings if kind == "capsules" else NetworkSettings).model_validate(plain)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if len(set(self.classes)) < len(self.classes):
+        if len({*self.classes, *self.further_classes}) < len(self.classes + self.further_classes):
             raise ValueError("a class is named twice")
-        desed = isinstance(self.data, DesedSettings)
-        if not (self.optimiser.steps or (desed and self.optimiser.epochs)):
-            raise ValueError(f"set optimiser.steps{' or optimiser.epochs' * desed}")
+        mixed, desed = isinstance(self.data, MixtureSettings), isinstance(self.data, DesedSettings)
+        capsules = isinstance(self.network, CapsuleSettings)
+        if not (self.optimiser.steps or (self.optimiser.epochs and not mixed)):
+            raise ValueError(f"set optimiser.steps{' or optimiser.epochs' * (not mixed)}")
+        if not mixed and capsules == desed:
+            raise ValueError("DESED's recipes train a network of kind crnn, and TUT's one of kind capsules")
+        if isinstance(self.data, MixtureSettings) and not {*chain(*self.data.scenes.implies.items())} <= {
+            *self.classes
+        }:
+            raise ValueError("data.scenes.implies names something that is not among the classes")
+        if self.further_classes and (capsules or self.data.kind != "mixtures"):
+            raise ValueError("further_classes needs a sound bank, and a network of kind crnn")
         if desed and (self.network.causal or self.tuning):
             raise ValueError("DESED recipes train windowed networks and tune nothing: take out `causal` and `tuning`")
         return self

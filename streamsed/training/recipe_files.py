@@ -1,6 +1,7 @@
 """Reads recipes: files that build on a `base`, sweeps of `variants`, and changes from the command line."""
 
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,14 @@ def _find(name: str) -> Path:
 
 
 def _laid_over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """An empty tree empties the base's."""
     merged = dict(base)
     for key, value in changes.items():
         both_trees = isinstance(value, dict) and isinstance(base.get(key), dict)
-        same_kind = both_trees and (key != "data" or value.get("kind") in (None, base[key].get("kind")))
-        merged[key] = _laid_over(base[key], value) if same_kind else value
+        # Data or a network of another kind has other keys, so it takes none from the base.
+        kinds = {base[key].get("kind", "crnn"), value.get("kind")} - {None} if both_trees else set()
+        afresh = not both_trees or not value or (key in ("data", "network") and len(kinds) > 1)
+        merged[key] = value if afresh else _laid_over(base[key], value)
     return merged
 
 
@@ -68,9 +72,11 @@ def load_recipes(name: str, assignments: Sequence[str] = (), variant: str | None
     trees = {key: _laid_over(tree | {"name": key}, changes) for key, changes in variants.items()} or {"": tree}
     if variant is not None:
         trees = {"": trees[variant]}
-    for change in map(_change, assignments):
-        trees = {key: _laid_over(each, change) for key, each in trees.items()}
-    return {key: checked(Recipe, each, path) for key, each in trees.items()}
+    return {key: changed_recipe(each, assignments, path) for key, each in trees.items()}
+
+
+def changed_recipe(tree: dict[str, Any], assignments: Sequence[str], origin: Path) -> Recipe:
+    return checked(Recipe, reduce(_laid_over, map(_change, assignments), tree), origin)
 
 
 def load_recipe(name: str, assignments: Sequence[str] = ()) -> Recipe:

@@ -7,20 +7,22 @@ from pathlib import Path
 import torch
 
 from streamsed.atomic import text_written_whole
-from streamsed.detection.model import Model, load_model, save_model
+from streamsed.detection.model import Model, save_model
 from streamsed.errors import SettingsError
 from streamsed.evaluation import runs
 from streamsed.training.checkpoint import FILE_NAME, Checkpoint, load_checkpoint
 from streamsed.training.course import Course
-from streamsed.training.data.settings import DesedSettings
-from streamsed.training.export.exporter import training_weights
+from streamsed.training.data.settings import DesedSettings, TutSettings
 from streamsed.training.finish import finished_model
 from streamsed.training.loop import Trainer
 from streamsed.training.mixture_course import MixtureCourse
-from streamsed.training.networks.crnn import Crnn
+from streamsed.training.networks.build import build_network
+from streamsed.training.networks.scaling import Standardiser
 from streamsed.training.recipe import Recipe
 from streamsed.training.teacher_course import TeacherCourse
 from streamsed.training.team import Team
+from streamsed.training.tut_course import TutCourse
+from streamsed.training.warm_start import warm_started
 
 log = logging.getLogger(__name__)
 
@@ -29,24 +31,20 @@ def make_course(recipe: Recipe, folder: Path, cache: Path, team: Team) -> Course
     with team.leader_first():
         if isinstance(recipe.data, DesedSettings):
             return TeacherCourse(recipe, recipe.data, folder, cache, team)
+        if isinstance(recipe.data, TutSettings):
+            return TutCourse(recipe, recipe.data, folder, team)
         return MixtureCourse(recipe, recipe.data, folder, cache, team)
 
 
 def first_state(recipe: Recipe, course: Course) -> Checkpoint:
     torch.manual_seed(recipe.seed)
-    weights = Crnn(recipe.network, recipe.front_end, len(course.outputs)).state_dict()
+    network = build_network(recipe, len(course.outputs))
+    for layer in network.modules():
+        if isinstance(layer, Standardiser):
+            layer.fit(course.training_features())
+    weights = network.state_dict()
     if recipe.start_from:
-        model = load_model(recipe.start_from)
-        same_outputs = model.card.members[0].training.get("outputs") == course.outputs
-        taken = {
-            name: given.to(weights[name].dtype)
-            for name, given in training_weights(model).items()
-            if name in weights and given.shape == weights[name].shape and (same_outputs or "_head" not in name)
-        }
-        if not taken:
-            raise SettingsError(f"start_from: no weight of {recipe.start_from} fits this network; take the key out")
-        log.info("Starting from %s: %d of %d tensors fit", recipe.start_from, len(taken), len(weights))
-        weights |= taken
+        weights = warm_started(weights, course.outputs, recipe.start_from)
     steps = recipe.optimiser.steps or (recipe.optimiser.epochs or 0) * (course.steps_per_epoch or 0)
     with_teacher = isinstance(recipe.data, DesedSettings) and recipe.data.mean_teacher
     return Checkpoint(recipe, course.outputs, dict.fromkeys(["student", *["teacher"] * with_teacher], weights), steps)

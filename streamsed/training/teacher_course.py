@@ -1,6 +1,7 @@
 """The first paper's training: strong, weak and unlabelled clips, and agreement with a mean teacher."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from streamsed.evaluation.scores import FrameScores, events_above
 from streamsed.training.data import augmentation
 from streamsed.training.data.desed import Clips, find_clips, label_frames, load_clips, locate, read_clip_labels
 from streamsed.training.data.settings import DesedSettings
-from streamsed.training.networks.crnn import Crnn
+from streamsed.training.networks.base import Network
 from streamsed.training.optimiser import ramp
 from streamsed.training.recipe import Recipe
 from streamsed.training.team import Team
@@ -31,7 +32,7 @@ class TeacherCourse:
     def __init__(self, recipe: Recipe, data: DesedSettings, folder: Path, cache: Path, team: Team) -> None:
         self._recipe, self._data, self._team = recipe, data, team
         self._front_end = FrontEnd(recipe.front_end)
-        self._score_seconds = recipe.front_end.frame_seconds * recipe.network.frames_per_score
+        self._score_seconds = recipe.score_seconds
         self.outputs = list(recipe.classes)
         names = ["test", "validation", "strong", "weak", *["unlabelled"] * data.mean_teacher]
         found = {}
@@ -53,6 +54,9 @@ class TeacherCourse:
         )
         if not self.steps_per_epoch:
             raise DataError(f"{folder} has too few clips for one batch of {self._sizes}: lower data.batch_sizes")
+
+    def training_features(self) -> Iterator[Floats]:
+        return map(self._front_end.compress, self._subsets[0].spectra)
 
     def _labels(self, clips: Clips, chosen: Indices, scores: int) -> Floats:
         return np.stack(
@@ -77,13 +81,13 @@ class TeacherCourse:
         augmentation.mask_time(spectra[: len(strong)], strong, settings.mask_scores, random)
         return spectra, strong, weak
 
-    def _predict(self, network: Crnn, spectra: Floats, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+    def _predict(self, network: Network, spectra: Floats, random: np.random.Generator) -> tuple[Tensor, Tensor]:
         gains = augmentation.filter_gains(len(spectra), spectra.shape[3], self._data.augmentation.filter_db, random)
         features = self._front_end.compress(spectra * gains**self._recipe.front_end.power)
         prediction = network(self._team.tensor(features))
         return prediction.strong, prediction.weak
 
-    def loss(self, networks: dict[str, Crnn], step: int, steps: int, random: np.random.Generator) -> Tensor:
+    def loss(self, networks: dict[str, Network], step: int, steps: int, random: np.random.Generator) -> Tensor:
         spectra, strong_labels, weak_labels = self._batch(step, random)
         logits, weak = self._predict(networks["student"], spectra, random)
         strong_count, weak_count = self._own_sizes[:2]
@@ -108,13 +112,13 @@ class TeacherCourse:
             loss + self._data.consistency_weight * ramp(step, self._recipe.optimiser.ramp_share * steps) * disagreement
         )
 
-    def _follow(self, teacher: Crnn, student: Crnn, steps_done: int) -> None:
+    def _follow(self, teacher: Network, student: Network, steps_done: int) -> None:
         """Parameters alone are averaged: the teacher keeps its own batch norm statistics."""
         kept = min(1 - 1 / (steps_done + 1), self._data.teacher_decay)
         for own, newest in zip(teacher.parameters(), student.parameters(), strict=True):
             own.lerp_(newest, 1 - kept)
 
-    def _score(self, network: Crnn, clips: Clips, chosen: Indices) -> tuple[Floats, Floats]:
+    def _score(self, network: Network, clips: Clips, chosen: Indices) -> tuple[Floats, Floats]:
         batches = np.array_split(chosen, math.ceil(len(chosen) / VALIDATION_BATCH))
         features = (self._front_end.compress(clips.spectra_of(batch)) for batch in batches)
         scores, weak = zip(
@@ -122,7 +126,7 @@ class TeacherCourse:
         )
         return np.concatenate(scores), np.concatenate(weak)
 
-    def validate(self, network: Crnn) -> float:
+    def validate(self, network: Network) -> float:
         """Macro F1 on the weak clips that were held out, plus intersection F1 on the validation clips."""
         said = self._score(network, self._subsets[1], self._held_out)[1] > THRESHOLD
         true = self._labels(self._subsets[1], self._held_out, 1)[:, 0] > 0

@@ -1,30 +1,33 @@
 """Scores a torch network while it trains, with the engine's smoothing but without an export."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from streamsed.arrays import Floats
-from streamsed.audio.media import read_audio
 from streamsed.detection.card import HOLD_ODDS
 from streamsed.detection.clock import Clock
 from streamsed.detection.features import FrontEnd
 from streamsed.detection.hold import held
 from streamsed.detection.median import Median
 from streamsed.detection.scorer import lengthened
-from streamsed.evaluation.labels import read_labels
+from streamsed.evaluation.event_metrics import event_figures
+from streamsed.evaluation.labels import Label
 from streamsed.evaluation.psds import PSDS1, psds
-from streamsed.evaluation.scores import FrameScores
-from streamsed.training.networks.crnn import Crnn, Prediction
+from streamsed.evaluation.scores import DEFAULT_THRESHOLD, FrameScores, events_above
+from streamsed.training.data.reading import read_features
+from streamsed.training.networks.base import Network, Prediction
 from streamsed.training.networks.timeline import Carry
 from streamsed.training.recipe import Recipe
 
 CELLS_AT_ONCE = 24
+WINDOWS_AT_ONCE = 8
 
 
 @torch.no_grad()
-def _predict(network: Crnn, features: Floats, carry: Carry | None = None) -> Prediction:
+def _predict(network: Network, features: Floats, carry: Carry | None = None) -> Prediction:
     prediction: Prediction = network(torch.from_numpy(features).to(next(network.parameters()).device), carry)
     return prediction
 
@@ -34,7 +37,7 @@ def _smoothed(logits: torch.Tensor, median_frames: int) -> Floats:
     return np.stack([median.mirrored(each) for each in logits.sigmoid().cpu().numpy()])
 
 
-def window_scores(network: Crnn, windows: Floats, median_frames: int) -> tuple[Floats, Floats]:
+def window_scores(network: Network, windows: Floats, median_frames: int) -> tuple[Floats, Floats]:
     """The frame scores of a batch of windows, after the median and the weak mask; and the weak scores."""
     prediction = _predict(network, windows)
     assert prediction.weak is not None
@@ -42,13 +45,14 @@ def window_scores(network: Crnn, windows: Floats, median_frames: int) -> tuple[F
     return np.minimum(_smoothed(prediction.strong, median_frames), weak[:, None]), weak
 
 
-def _recording_scores(network: Crnn, features: Floats, recipe: Recipe) -> Floats:
+def _recording_scores(network: Network, features: Floats, recipe: Recipe) -> Floats:
     """Windows side by side, or one stream."""
-    settings, frames = network.settings, features.shape[1]
+    settings, frames = recipe.network, features.shape[1]
     if not settings.causal:
         count = -(-frames // recipe.clip_frames)
         windows = np.stack(np.split(lengthened(features, count * recipe.clip_frames), count, axis=1))
-        scores = np.concatenate(window_scores(network, windows, recipe.median_frames)[0])
+        batches = np.array_split(windows, -(-count // WINDOWS_AT_ONCE))
+        scores = np.vstack([np.vstack([*window_scores(network, each, recipe.median_frames)[0]]) for each in batches])
     else:
         ahead, carry = settings.causal.lookahead_steps * settings.frames_per_step, Carry(settings.causal)
         padded = lengthened(features, frames + ahead + -(frames + ahead) % settings.cell_frames)[None]
@@ -60,14 +64,19 @@ def _recording_scores(network: Crnn, features: Floats, recipe: Recipe) -> Floats
 
 
 class SceneValidation:
-    def __init__(self, labels: Path, audio: Path, recipe: Recipe) -> None:
-        self._truth, self._recipe = read_labels(labels), recipe
-        front_end, rate = FrontEnd(recipe.front_end), recipe.front_end.sample_rate
-        self._features = {name: front_end.features(read_audio(audio / name, rate)) for name in self._truth}
+    def __init__(self, truth: Mapping[str, Sequence[Label]], audio: Path, recipe: Recipe) -> None:
+        self._truth, self._recipe, front_end = truth, recipe, FrontEnd(recipe.front_end)
+        self._features = {name: read_features(audio / name, front_end) for name in truth}
 
-    def psds1(self, network: Crnn) -> float:
-        seconds, tables = self._recipe.front_end.frame_seconds * network.settings.frames_per_score, {}
-        for name, features in self._features.items():
-            scores = _recording_scores(network, features, self._recipe)
-            tables[name] = FrameScores(Clock(seconds).edges(0, len(scores)), scores)
-        return float(psds(self._truth, tables, self._recipe.classes, PSDS1).value)
+    def _tables(self, network: Network) -> dict[str, FrameScores]:
+        clock = Clock(self._recipe.score_seconds)
+        scores = {name: _recording_scores(network, each, self._recipe) for name, each in self._features.items()}
+        return {name: FrameScores(clock.edges(0, len(own)), own) for name, own in scores.items()}
+
+    def psds1(self, network: Network) -> float:
+        return float(psds(self._truth, self._tables(network), self._recipe.classes, PSDS1).value)
+
+    def segment_error_rate(self, network: Network) -> float:
+        thresholds = dict.fromkeys(self._recipe.classes, DEFAULT_THRESHOLD)
+        events = {name: events_above(table, thresholds) for name, table in self._tables(network).items()}
+        return event_figures(self._truth, events, self._recipe.classes).overall["segment_er"]

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from functools import cache
+from typing import TypeVar
 
 import numpy as np
 from scipy.ndimage import uniform_filter
@@ -30,6 +31,7 @@ FRAGMENT_COST = 0.5
 DEAFNESS_COST = 1e6  # a class is never left finding nothing, if any setting finds something
 PROMPT_SECONDS = 0.3
 RECALL_POWER = 0.75  # under 1, so that a hard class is not given up for a little more of an easy one
+Setting = TypeVar("Setting")
 
 
 def _with_member(model: Model, member: Member) -> Model:
@@ -49,7 +51,16 @@ def _best_smoothing(unsmoothed: Reel, member: Member, aims: Aims) -> Member:
     smooth = areas + uniform_filter(areas, (1, 3, 3), mode="nearest")
     rows, columns = np.unravel_index(smooth.reshape(len(classes), -1).argmax(1), areas.shape[1:])
     hold_odds = tuple(choices[1][column] for column in columns) if member.hold_odds else ()
-    return replace(member, median_lengths=tuple(choices[0][row] for row in rows), hold_odds=hold_odds)
+    lengths, known = tuple(choices[0][row] for row in rows), {sound.label for sound in unsmoothed.truth}
+
+    def where_known(new: Sequence[Setting], old: Sequence[Setting]) -> tuple[Setting, ...]:
+        return tuple(own if label in known else kept for label, own, kept in zip(classes, new, old, strict=False))
+
+    return replace(
+        member,
+        median_lengths=where_known(lengths, member.median_lengths),
+        hold_odds=where_known(hold_odds, member.hold_odds),
+    )
 
 
 def _timing(reel: Reel, label: str, aims: Aims) -> DecoderSettings:
@@ -57,6 +68,7 @@ def _timing(reel: Reel, label: str, aims: Aims) -> DecoderSettings:
     lengths = [sound.offset - sound.onset for sound in reel.truth_of(label)[NAME]]
     short = float(np.percentile(lengths, 30))
     gap, least = np.clip([aims.gap_share * short, 0.1 * short], [0.04, 0.12], [aims.longest_gap_seconds, 0.4]).round(2)
+    least, gap = aims.patterns.get(label, (least, gap))
     return DecoderSettings(
         lasting_release=LASTING_RELEASE if label in aims.steady else 1.0,
         release_odds=aims.release_odds,
@@ -65,7 +77,7 @@ def _timing(reel: Reel, label: str, aims: Aims) -> DecoderSettings:
     )
 
 
-def _candidates(timing: DecoderSettings, with_early: bool) -> list[list[DecoderSettings]]:
+def _candidates(timing: DecoderSettings, with_early: bool, lowest: float) -> list[list[DecoderSettings]]:
     return [
         [
             replace(
@@ -73,9 +85,9 @@ def _candidates(timing: DecoderSettings, with_early: bool) -> list[list[DecoderS
                 threshold=float(threshold),
                 early_threshold=round(float(max(0.3, 1 - headroom * (1 - threshold))), 3),
             )
-            for headroom in (EARLY_HEADROOMS if with_early else (0,))
+            for headroom in (EARLY_HEADROOMS if with_early else (0,) * len(EARLY_HEADROOMS))
         ]
-        for threshold in THRESHOLDS
+        for threshold in THRESHOLDS[lowest <= THRESHOLDS]
     ]
 
 
@@ -86,7 +98,7 @@ def _trial(reel: Reel, label: str, settings: DecoderSettings, aims: Aims) -> tup
     right = np.nan_to_num(figures["overlap_precision"]) * figures["detections"]
     if not right:
         return 0.0, 0.0, figures["detections"]
-    urgent = reel.early_lead and label not in aims.steady
+    urgent = reel.early_lead and label not in (*aims.steady, *aims.patterns)
     late = np.mean(delays_by_class(truth, events, [label])[label][:, 0] > PROMPT_SECONDS) if urgent else 0.0
     share = 1 - aims.delay_cost * late - FRAGMENT_COST * (figures["detections_per_event"] - 1)
     return (figures["overlap_recall"] * max(0.0, float(share))) ** RECALL_POWER, right, figures["detections"] - right
@@ -95,12 +107,14 @@ def _trial(reel: Reel, label: str, settings: DecoderSettings, aims: Aims) -> tup
 def _best_decoders(reel: Reel, aims: Aims) -> dict[str, DecoderSettings]:
     """A false alarm costs the same in every class: the least that brings precision up to the aim."""
     labels = [label for label in reel.classes if reel.truth_of(label)[NAME]]
-    grids = [_candidates(_timing(reel, label, aims), reel.early_lead > 0) for label in labels]
+    early = [reel.early_lead > 0 and label not in aims.patterns for label in labels]
+    grids = [
+        _candidates(_timing(reel, label, aims), own, aims.lowest_threshold)
+        for label, own in zip(labels, early, strict=True)
+    ]
+    tried = cache(lambda label, settings: _trial(reel, label, settings, aims))
     trials: Doubles = np.array(
-        [
-            [[_trial(reel, label, each, aims) for each in row] for row in grid]
-            for label, grid in zip(labels, grids, strict=True)
-        ]
+        [[[tried(label, each) for each in row] for row in grid] for label, grid in zip(labels, grids, strict=True)]
     )
     # Neighbouring thresholds are averaged, and the other classes have half the say, so that luck does not decide.
     smooth = uniform_filter(trials, (1, 3, 1, 1), mode="nearest").reshape(len(labels), -1, 3)
@@ -116,10 +130,10 @@ def _best_decoders(reel: Reel, aims: Aims) -> dict[str, DecoderSettings]:
     }
 
 
-def tuned(model: Model, truth: Mapping[str, Sequence[Label]], audio: Path, aims: Aims) -> Model:
-    """A class with no true event keeps the threshold that it had."""
+def tuned(model: Model, truth: Mapping[str, Sequence[Label]], aims: Aims) -> Model:
+    """`truth` goes by the recordings' paths. A class with no true event keeps the settings that it had."""
     (member,) = model.card.members
     plain = Engine(_with_member(model, member.unsmoothed()), RunOptions(hop_seconds=member.span_seconds / 2))
-    model = _with_member(model, _best_smoothing(record_reel(plain, truth, audio), member, aims))
-    decoder = model.card.decoder | _best_decoders(record_reel(Engine(model), truth, audio), aims)
+    model = _with_member(model, _best_smoothing(record_reel(plain, truth), member, aims))
+    decoder = model.card.decoder | _best_decoders(record_reel(Engine(model), truth), aims)
     return replace(model, card=replace(model.card, decoder=decoder))

@@ -52,9 +52,10 @@ class Reel:
         }
 
 
-def record_reel(engine: Engine, truth: Mapping[str, Sequence[Label]], audio: Path) -> Reel:
+def record_reel(engine: Engine, truth: Mapping[str, Sequence[Label]]) -> Reel:
+    """`truth` goes by the recordings' paths."""
     classes, lead, frame_seconds = engine.model.classes, engine.early_lead, engine.frame_seconds
-    recordings = {name: Recording(audio / name, name, (audio / name).stat().st_size) for name in truth}
+    recordings = {name: Recording(Path(name), name, Path(name).stat().st_size) for name in truth}
     sounds, parts, frames = [], [], 0
     for scan in tape_scans(engine, recordings, StreamOptions(classes)):
         if scan.error:

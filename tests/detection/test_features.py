@@ -31,3 +31,13 @@ def test_a_tone_lands_in_its_mel_band():
     assert spectra.shape == (1, 626, 128)
     top = 2595 * np.log10(1 + 8000 / 700)
     assert spectra[0, 300].argmax() == round(2595 * np.log10(1 + 1000 / 700) / top * 129) - 1
+
+
+def test_slaneys_filters_lie_where_librosas_do_and_have_equal_areas():
+    settings = FrontEndSettings(22_050, fft_size=8192, mels=38, mel_scale="slaney", low_hz=0, high_hz=11_025)
+    front_end = FrontEnd(settings)
+    # From the example of librosa.mel_frequencies, whose 40 are the corners of 38 filters.
+    np.testing.assert_allclose(
+        front_end.band_hz[[0, 10, 11, 12, 37]], [85.317, 938.49, 1024.856, 1119.114, 10096.408], 1e-5
+    )
+    np.testing.assert_allclose(front_end.spectra(np.ones((1, 1, 4097), np.float32)), 8192 / 22_050, 1e-3)

@@ -13,12 +13,15 @@ from streamsed.cli.main import main
 from streamsed.detection.model import load_model
 from streamsed.training import loop
 from streamsed.training.checkpoint import load_checkpoint
+from streamsed.training.export.exporter import training_weights
 from streamsed.training.recipe_files import load_recipe
 from streamsed.training.run import first_state, make_course
 from streamsed.training.team import Team
 
 CLASSES = "classes=[beep, hiss]"
+PLAIN_BANK = ["further_classes=[]", "data.scenes={}"]
 TINY = [CLASSES, "network.width=4", "network.gru_units=16"]
+QUICK = ["data.batch_size=6", "data.clip_seconds=2.56", "optimiser={steps: 150, warmup_steps: 5, rate: 0.02}"]
 SMALL_DESED = [*TINY, "data.batch_sizes=[2, 2, 2]", "data.clip_seconds=2", "optimiser.steps=6", "validate_every=3"]
 
 
@@ -34,8 +37,7 @@ def metrics(out):
 
 @pytest.mark.parametrize("recipe", ["home", "home-10s"])
 def test_a_bundled_recipe_learns(recipe, bank, cache, tmp_path):
-    quick = ["data.batch_size=6", "data.clip_seconds=2.56", "optimiser={steps: 150, warmup_steps: 5, rate: 0.02}"]
-    changes = [*TINY, *quick, "data.scenes.events_per_minute=40"]
+    changes = [*TINY, *PLAIN_BANK, *QUICK, "data.scenes.events_per_minute=40"]
     assert main(words(recipe, bank, tmp_path, cache, changes)) == 0
     assert metrics(tmp_path)["evaluation"]["overlap_recall"] > 0.8
     assert metrics(tmp_path)["evaluation"]["overlap_precision"] > 0.8
@@ -164,11 +166,26 @@ def test_export_makes_a_model_that_runs(unbroken, desed, tmp_path, precision):
     assert main(["tag", str(DEMO_RECORDING), "--model", str(out)]) == 0
 
 
-def test_a_run_can_start_from_a_model(bank, cache):
-    recipe = load_recipe("home", [CLASSES, "start_from=home"])
+def test_a_run_starts_from_a_model_and_keeps_what_it_knew_of_a_class(bank, cache):
+    changes = [*PLAIN_BANK, "classes=[beep, alarm]", "data.scenes.synthetic={alarm: 1}", "data.takes=0.01"]
+    recipe, home = load_recipe("home", [*changes, "start_from=home"]), load_model("home")
     weights = first_state(recipe, make_course(recipe, bank, cache, Team(torch.device("cpu")))).weights["student"]
     assert weights["blocks.0.norm.num_batches_tracked"] > 1000
-    assert len(weights["strong_head.bias"]) == 2 * 3
+    known = training_weights(home)["strong_head.bias"].view(2, -1)[:, home.classes.index("alarm")]
+    torch.testing.assert_close(weights["strong_head.bias"].view(2, 4)[:, 1], known)
+
+
+def test_synthetic_and_further_classes_are_tuned_and_measured_on_scenes_of_their_own(bank, cache, tmp_path):
+    scenes = "data.scenes={synthetic: {smoke_alarm: 1}, events_per_minute: 40, others_per_minute: 20}"
+    changes = [*TINY, *PLAIN_BANK, *QUICK, scenes, "classes=[beep, hiss, smoke_alarm]", "further_classes=[hum]"]
+    assert main(words("home", bank, tmp_path, cache, [*changes, "data.takes=0.1"])) == 0
+    card = load_model(tmp_path / "model.onnx").card
+    assert (card.on_by_default, card.off_by_default) == (("beep", "hiss", "smoke_alarm"), ("hum",))
+    for label in ("smoke_alarm", "hum"):
+        assert card.evaluation["classes"][label]["true_events"] > 5
+        assert card.evaluation["classes"][label]["overlap_recall"] > 0.3
+    assert (card.decoder["smoke_alarm"].gap_seconds, card.decoder["smoke_alarm"].early_threshold) == (2, 1)
+    assert "no labels for smoke_alarm, hum" in card.notes[0]
 
 
 def test_describe_needs_no_data(capsys):
@@ -190,6 +207,11 @@ def test_describe_needs_no_data(capsys):
         ("train home --describe --set network.branch_share=2", 1, "branch_share"),
         ("train desed/tfd --describe --set front_end.mels=40", 1, "pool all 40 bands away"),
         ("train desed/table-2 --describe --variant x", 1, "it has ta, va"),
+        ("train home --describe --set data.scenes.synthetic={{owl:1}}", 1, "synthetic"),
+        ("train home --describe --set classes=[dog]", 1, "implies names something that is not among the classes"),
+        ("train home --describe --sample-rate 48000", 2, "are for a folder"),
+        ("train tut-sed/home --describe --set network.width=3", 1, "network.width: no such setting"),
+        ("train tut-sed/home --out {tmp} --data {tmp}", 1, "must name TUT-sound-events-2016-development"),
         ("train home --out {tmp}", 2, "needs --data"),
         ("train home --out {tmp} --data {tmp}", 1, "must name a sound bank"),
         ("train desed/tfd --out {tmp} --data {tmp}", 1, "must name DESED's folder"),

@@ -1,10 +1,13 @@
 """What a recipe may say about its data."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
+from streamsed.training.data.synthetic.catalogue import KINDS
 from streamsed.training.strict import Strict
+
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class SceneSettings(Strict):
@@ -13,22 +16,49 @@ class SceneSettings(Strict):
     snr_db: tuple[float, float] = (3, 32)
     equaliser_db: NonNegativeFloat = 4  # deviation of the random curve that colours each sound
     stretch: NonNegativeFloat = 0.25  # natural logarithm of the largest change of tempo
-    band_shift: NonNegativeFloat = 2  # largest change of pitch, in bands
-    sustained: tuple[str, ...] = ()  # kinds that can go on for minutes
-    weights: dict[str, PositiveFloat] = Field(default_factory=dict)  # how often a class is drawn; 1 by default
+    band_shift: Share = 1 / 32  # largest change of pitch, as a share of the bands
+    band_limited: Share = 0.2  # of the scenes; their highs or their lows are cut off
+    sustained: tuple[str, ...] = ()  # kinds that can go on unbroken for minutes
+    repeated: tuple[str, ...] = ()  # kinds that can go on for minutes, with pauses
+    weights: dict[str, PositiveFloat] = Field(default_factory=dict)  # how often a kind is drawn; 1 by default
+    synthetic: dict[str, Share] = Field(default_factory=dict)  # kinds to synthesise, with their share of the draws
+    implies: dict[str, str] = Field(default_factory=dict)  # a class, and a broader one that covers it
+
+    @field_validator("synthetic")
+    @classmethod
+    def _can_be_made(cls, shares: dict[str, float]) -> dict[str, float]:
+        if strange := sorted(set(shares) - set(KINDS)):
+            raise ValueError(f"{strange[0]} cannot be synthesised: choose from {', '.join(KINDS)}")
+        return shares
 
 
 class MixtureSettings(Strict):
-    """Scenes drawn on the fly from a sound bank."""
+    """Scenes drawn on the fly."""
 
-    kind: Literal["mixtures"]
     batch_size: PositiveInt = 16
     clip_seconds: PositiveFloat = 10.0
     scenes: SceneSettings = SceneSettings()
+    takes: PositiveFloat = 1.0  # a factor on how many takes are made of each clip; a short run needs fewer
     other_weight: NonNegativeFloat = 0.3  # of the loss on the bank's other kinds
     weak_weight: NonNegativeFloat = 0.1
     early_weight: NonNegativeFloat = 0.7
     positive_weight: PositiveFloat = 3.0  # at 1, short and rare sounds are learnt several times more slowly
+
+
+class BankSettings(MixtureSettings):
+    kind: Literal["mixtures"]
+
+
+class OwnSettings(MixtureSettings):
+    """A folder of the user's recordings. `streamsed train DATA_DIR` writes these."""
+
+    kind: Literal["own"]
+    listing: str  # a digest of the recordings and their labels
+    clip_seconds: PositiveFloat = 5.12
+    takes: PositiveFloat = 0.5
+    partial_labels: bool = False
+    label_column: str | None = None
+    held_out_share: float = Field(0.2, gt=0, lt=1)  # of the recordings of each class
 
 
 class Subset(Strict):
@@ -68,3 +98,13 @@ class DesedSettings(Strict):
     mean_teacher: bool = True  # without it, the unlabelled clips are of no use and are left out
     consistency_weight: NonNegativeFloat = 2.0
     teacher_decay: float = Field(0.999, ge=0, le=1)
+
+
+class TutSettings(Strict):
+    """One scene and one fold of TUT Sound Events 2016."""
+
+    kind: Literal["tut"]
+    scene: Literal["home", "residential_area"]
+    fold: Literal[1, 2, 3, 4] = 1
+    batch_size: PositiveInt = 20
+    clip_seconds: PositiveFloat = 5.12

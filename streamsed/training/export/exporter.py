@@ -1,14 +1,14 @@
 """Turns a checkpoint into a model file, which it first checks against the torch network."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from onnx import numpy_helper
+from onnx import ModelProto, TensorProto, numpy_helper
 
 from streamsed.arrays import Floats
 from streamsed.detection.card import HOLD_ODDS, LONGEST_MEDIAN, Card, DecoderSettings, Member
-from streamsed.detection.features import FrontEndSettings
 from streamsed.detection.model import Model
 from streamsed.detection.scorer import Request
 from streamsed.detection.session import Session
@@ -16,10 +16,14 @@ from streamsed.detection.streaming import StreamingScorer
 from streamsed.errors import ModelError
 from streamsed.training.checkpoint import Checkpoint
 from streamsed.training.data.settings import DesedSettings
-from streamsed.training.export.graph import assemble
+from streamsed.training.export.capsules import capsule_window
+from streamsed.training.export.graph import Graph, assemble
 from streamsed.training.export.graphs import MemberGraphs
-from streamsed.training.networks.crnn import Crnn, parameter_count
+from streamsed.training.networks.base import Network, parameter_count
+from streamsed.training.networks.capsules import CapsNet
+from streamsed.training.networks.crnn import Crnn
 from streamsed.training.networks.dynamic import DynamicBranch
+from streamsed.training.recipe import Recipe
 
 PREFIX = "0/"
 TRAINING_WEIGHTS = "training/"
@@ -29,37 +33,37 @@ CHECKED_CELLS = 5
 STREAMING_MEDIAN_AHEAD = 1
 
 
-def _first_attention(network: Crnn, front_end: FrontEndSettings) -> tuple[float, ...]:
+def _first_attention(network: Network, recipe: Recipe) -> tuple[float, ...]:
     """What a stream starts with, before there is anything to pool."""
     branches = [layer.attention for layer in network.modules() if isinstance(layer, DynamicBranch)]
     shares: list[float] = []
     hooks = [
         each.register_forward_hook(lambda _, __, out: shares.extend(out[0, 0].flatten().tolist())) for each in branches
     ]
-    network(torch.zeros(1, front_end.channels, network.settings.cell_frames, front_end.bands))
+    network(torch.zeros(1, recipe.front_end.channels, recipe.network.cell_frames, recipe.front_end.bands))
     for hook in hooks:
         hook.remove()
     return tuple(shares)
 
 
-def _member(state: Checkpoint, network: Crnn) -> Member:
-    recipe, settings = state.recipe, network.settings
+def _member(state: Checkpoint, network: Network, classes: tuple[str, ...]) -> Member:
+    recipe, settings = state.recipe, state.recipe.network
     causal = settings.causal
     return Member(
         kind="streaming" if causal else "windowed",
         prefix=PREFIX,
         front_end=recipe.front_end,
-        classes=recipe.classes,
+        classes=classes,
         frames_per_step=settings.frames_per_step,
         frames_per_score=settings.frames_per_score,
         span_steps=causal.cell_steps if causal else recipe.clip_frames // settings.frames_per_step,
-        median_lengths=(recipe.median_frames,) * len(recipe.classes),
+        median_lengths=(recipe.median_frames,) * len(classes),
         median_ahead=STREAMING_MEDIAN_AHEAD if causal else LONGEST_MEDIAN // 2,
-        weak_mask=not causal,
+        weak_mask=isinstance(network, Crnn) and not causal,
         whole_clips=isinstance(recipe.data, DesedSettings),
-        hold_odds=(HOLD_ODDS,) * len(recipe.classes) if causal else (),
+        hold_odds=(HOLD_ODDS,) * len(classes) if causal else (),
         lookahead_steps=causal.lookahead_steps if causal else 0,
-        first_attention=_first_attention(network, recipe.front_end) if causal else (),
+        first_attention=_first_attention(network, recipe) if causal else (),
         training={
             "recipe": recipe.model_dump(mode="json"),
             "outputs": state.outputs,
@@ -79,24 +83,24 @@ def _trial_features(member: Member, frames: int) -> Floats:
     return np.asarray(drift + random.normal(-6, 0.7, shape), np.float32)
 
 
-def _window_gap(model: Model, network: Crnn) -> float:
+def _window_gap(model: Model, network: Network, kept: list[int]) -> float:
     member = model.card.members[0]
-    features, classes = _trial_features(member, member.span_steps * member.frames_per_step), len(member.classes)
+    features = _trial_features(member, member.span_steps * member.frames_per_step)
     run = Session(model, f"{PREFIX}window/", ["scores", "weak", "embedding"], "cpu", 1)
     true = network(torch.from_numpy(features))
-    expected = true.strong.sigmoid()[..., :classes], true.weak[:, :classes], true.embedding
-    return float(
-        np.max([np.abs(got - want.numpy()).max() for got, want in zip(run(features=features), expected, strict=True)])
-    )
+    expected = true.strong.sigmoid()[..., kept], true.weak[:, kept], true.embedding
+    pairs = zip(run(features=features), map(torch.Tensor.numpy, expected), strict=True)
+    # Scores are at most 1. An embedding has no bound, so its gap is relative.
+    return float(np.max([np.abs(got - want).max() / max(1, np.abs(want).max()) for got, want in pairs]))
 
 
-def _stream_gap(model: Model, network: Crnn) -> float:
+def _stream_gap(model: Model, network: Network, kept: list[int]) -> float:
     """One stream goes step by step, and the other in blocks."""
     member = model.card.members[0].unsmoothed()
-    features, classes = _trial_features(member, CHECKED_CELLS * network.settings.cell_frames), len(member.classes)
+    features = _trial_features(member, CHECKED_CELLS * member.span_steps * member.frames_per_step)
     scorer = StreamingScorer(member, lambda name, wanted: Session(model, f"{PREFIX}{name}/", wanted, "cpu", 1), False)
     true = network(torch.from_numpy(features))
-    expected = torch.cat([true.strong[..., :classes], true.early[..., :classes]], 2).sigmoid()[:, scorer.early_lead :]
+    expected = torch.cat([true.strong[..., kept], true.early[..., kept]], 2).sigmoid()[:, scorer.early_lead :]
     gaps = []
     for own, want, pieces in zip(features, expected.numpy(), (CHECKED_CELLS * member.span_steps, 2), strict=True):
         track = scorer.open()
@@ -105,31 +109,45 @@ def _stream_gap(model: Model, network: Crnn) -> float:
     return float(np.max(gaps))
 
 
+def _graphs(network: Network, member: Member, kept: list[int], winograd: bool, name: str) -> ModelProto:
+    if isinstance(network, CapsNet):
+        weights: dict[str, TensorProto] = {}
+        return assemble([capsule_window(Graph(f"{PREFIX}window/", weights), network, member.front_end)], weights, name)
+    assert isinstance(network, Crnn)
+    frames = member.span_steps * member.frames_per_step if member.whole_clips else None
+    written = MemberGraphs(network, member.front_end, kept, PREFIX, frames, winograd)
+    return assemble(written.graphs, written.weights, name)
+
+
 @torch.no_grad()
-def export(state: Checkpoint, name: str, path: Path, winograd: bool = True) -> Model:
-    """The best weights of the network `name` as an untuned model, which the caller saves at `path`."""
+def export(state: Checkpoint, name: str, path: Path, winograd: bool = True, further: Sequence[str] = ()) -> Model:
+    """The best weights of the network `name` as an untuned model, which the caller saves at `path`.
+
+    `further` names other outputs of the network, which become classes that are off by default.
+    """
     weights = state.best_weights.get(name, state.weights[name])
     recipe, network = state.recipe, state.network(weights).eval()
-    member = _member(state, network)
-    frames = recipe.clip_frames if member.whole_clips else None
-    written = MemberGraphs(network, recipe.front_end, len(recipe.classes), PREFIX, frames, winograd)
-    proto = assemble(written.graphs, written.weights, recipe.name)
+    classes = (*recipe.classes, *further)
+    member, kept = _member(state, network, classes), [state.outputs.index(label) for label in classes]
+    proto = _graphs(network, member, kept, winograd, recipe.name)
     for key, tensor in weights.items():
         # Half precision is ample for a point to start training from. Variances can leave its range.
         stored = tensor.half() if tensor.dim() > 1 else tensor
         proto.graph.initializer.append(numpy_helper.from_array(stored.cpu().numpy(), PREFIX + TRAINING_WEIGHTS + key))
-    decoder = dict.fromkeys(recipe.classes, DecoderSettings() if recipe.tuning else PAPER_DECODER)
+    decoder = dict.fromkeys(classes, DecoderSettings() if recipe.tuning else PAPER_DECODER)
     card = Card(
         recipe.name,
-        recipe.classes,
+        classes,
         (member,),
         decoder,
         recipe.description,
         recipe.licence,
         recipe.credits,
+        off_by_default=tuple(further),
+        notes=recipe.notes,
     )
     model = Model(card, proto, path)
-    gap = (_stream_gap if recipe.network.causal else _window_gap)(model, network)
+    gap = (_stream_gap if recipe.network.causal else _window_gap)(model, network, kept)
     if not gap <= TOLERANCE:
         raise ModelError(f"the exported model differs from the torch network by {gap:.2g}, so it was not written")
     return model

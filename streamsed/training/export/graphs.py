@@ -24,15 +24,22 @@ BranchNodes = Callable[[int, Branches, Map, Sequence[Floats]], list[Map]]
 
 
 class MemberGraphs:
-    """`classes` are the network's first outputs: the rest served its training alone.
+    """`kept` picks the network's outputs that become classes: the rest served its training alone.
 
     A windowed network takes any number of frames, unless `frames` fixes it.
     """
 
     def __init__(
-        self, network: Crnn, front_end: FrontEndSettings, classes: int, prefix: str, frames: int | None, winograd: bool
+        self,
+        network: Crnn,
+        front_end: FrontEndSettings,
+        kept: Sequence[int],
+        prefix: str,
+        frames: int | None,
+        winograd: bool,
     ) -> None:
-        self._network, self._settings, self._front_end, self._classes = network, network.settings, front_end, classes
+        self._network, self._settings, self._front_end = network, network.settings, front_end
+        self._kept, self._classes = kept, len(kept)
         self._prefix = prefix
         self._taps: list[tuple[Branches, Map, int]] = []  # the dynamic blocks, whose inputs the next refresh pools
         self.weights: dict[str, onnx.TensorProto] = {}
@@ -45,6 +52,7 @@ class MemberGraphs:
         return Graph(f"{self._prefix}{name}/", self.weights)
 
     def _trunk(self, frames: int | None, timeline: TimelineNodes, branch_nodes: BranchNodes) -> Map:
+        """Gives the embedding as an output, and returns the GRU's states."""
         graph, network = timeline.graph, self._network
         channels, bands = self._front_end.channels, self._front_end.bands
         features = graph.input("features", channels, frames or "frames", bands)
@@ -59,21 +67,23 @@ class MemberGraphs:
         )
         if network.stem:
             (x,) = layers.convolutions([(network.stem, None)], x, timeline)
-        per_step = self._settings.frames_per_step
+        per_step, maps = self._settings.frames_per_step, []
         for block, settings in zip(cast("Iterable[Block]", network.blocks), self._settings.blocks, strict=True):
             per_step //= settings.stride[0]
             x = layers.block_nodes(block, x, timeline, partial(branch_nodes, per_step))
             per_step //= settings.pool[0]
-        return layers.gru_nodes(network.gru, x, timeline)
+            maps.append(x)
+        states = layers.gru_nodes(network.gru, x, timeline)
+        parts = [*maps[-self._settings.embedded_blocks :], states]
+        units = [part.bands * part.channels for part in parts]
+        flat = [graph("Reshape", part.name, [0, -1, size]) for part, size in zip(parts, units, strict=True)]
+        graph.output("embedding", graph.join(flat, axis=2), states.frames or "steps", sum(units))
+        return states
 
     def _scores(self, graph: Graph, head: nn.Linear, x: Map) -> str:
-        kept = np.add.outer(np.arange(self._settings.scores_per_step) * self._network.classes, range(self._classes))
+        kept = np.add.outer(np.arange(self._settings.scores_per_step) * self._network.classes, self._kept)
         logits = graph.linear(x, layers.array(head.weight)[kept.ravel()].T, layers.array(head.bias)[kept.ravel()])
         return graph("Reshape", graph("Sigmoid", logits.name), [0, -1, self._classes])
-
-    @staticmethod
-    def _give_embedding(graph: Graph, x: Map) -> None:
-        graph.output("embedding", graph("Squeeze", x.name, [2]), x.frames or "steps", x.channels)
 
     def _window(self, graph: Graph, frames: int | None) -> Graph:
         network, clip = self._network, ClipNodes(graph)
@@ -82,14 +92,13 @@ class MemberGraphs:
             each = zip(branches, kernels, dynamic.kernel_attention(branches, x, clip, 0), strict=True)
             return [dynamic.mix_then_convolve(branch, x, own, shares, clip, 0) for branch, own, shares in each]
 
-        embedding = self._trunk(frames, clip, branch_nodes)
-        strong = self._scores(graph, network.strong_head, embedding)
-        logits = graph("Reshape", layers.dense(graph, network.attention_head, embedding).name, [0, -1, network.classes])
-        attention = graph("Max", graph.cut(graph("Softmax", logits, axis=2), 2, 0, self._classes), ATTENTION_FLOOR)
+        states = self._trunk(frames, clip, branch_nodes)
+        strong = self._scores(graph, network.strong_head, states)
+        logits = graph("Reshape", layers.dense(graph, network.attention_head, states).name, [0, -1, network.classes])
+        attention = graph("Max", graph("Gather", graph("Softmax", logits, axis=2), self._kept, axis=2), ATTENTION_FLOOR)
         weighted = graph("ReduceSum", graph("Mul", strong, attention), [1], keepdims=0)
         graph.output("scores", strong, "scores", self._classes)
         graph.output("weak", graph("Div", weighted, graph("ReduceSum", attention, [1], keepdims=0)), self._classes)
-        self._give_embedding(graph, embedding)
         return graph
 
     def _carry(self, graph: Graph, name: str) -> CarryNodes:
@@ -101,13 +110,10 @@ class MemberGraphs:
         present = self._trunk(frames, state, branch_nodes)
         recent = state.with_past(network.late, present, ahead)
         seen = replace(present, name=recent.name, channels=(ahead + 1) * present.channels)
-        embedding = layers.dense(
-            graph, network.late, seen if frames else graph.patches(recent, (ahead + 1, 1)), relu=True
-        )
-        both = [self._scores(graph, network.strong_head, embedding), self._scores(graph, network.early_head, present)]
+        late = layers.dense(graph, network.late, seen if frames else graph.patches(recent, (ahead + 1, 1)), relu=True)
+        both = [self._scores(graph, network.strong_head, late), self._scores(graph, network.early_head, present)]
         rows = self._settings.scores_per_step if frames else "scores"
         graph.output("scores", graph.join(both, axis=2), rows, 2 * self._classes)
-        self._give_embedding(graph, embedding)
         state.finish()
 
     def _step(self) -> Graph:

@@ -25,7 +25,7 @@ def array(weights: torch.Tensor) -> Floats:
     return weights.detach().cpu().numpy()
 
 
-def norm_affine(norm: nn.BatchNorm2d) -> Affine:
+def norm_affine(norm: nn.BatchNorm1d | nn.BatchNorm2d) -> Affine:
     assert norm.running_mean is not None
     assert norm.running_var is not None
     scale = norm.weight / (norm.running_var + norm.eps).sqrt()

@@ -1,13 +1,12 @@
 """The convolutional recurrent network: blocks, a GRU and its heads, windowed or causal."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from streamsed.detection.features import FrontEndSettings
 from streamsed.errors import SettingsError
+from streamsed.training.networks.base import Network, Prediction
 from streamsed.training.networks.convolution import Convolution, Pointwise
 from streamsed.training.networks.dynamic import DynamicBranch, DynamicBranches
 from streamsed.training.networks.scaling import contrast_planes, minmax_plane
@@ -15,19 +14,6 @@ from streamsed.training.networks.settings import BlockSettings, NetworkSettings
 from streamsed.training.networks.timeline import Carry, Clip, Timeline
 
 ATTENTION_FLOOR = 1e-7
-
-
-class Prediction(NamedTuple):
-    """A causal network's `strong` is about the frames one look-ahead ago, and its `early` about the present ones."""
-
-    strong: Tensor  # (B, score frames, classes) logits
-    embedding: Tensor  # (B, steps, units)
-    weak: Tensor | None = None  # (B, classes) probabilities; windowed alone
-    early: Tensor | None = None  # logits like `strong`; causal alone
-
-
-def parameter_count(layer: nn.Module) -> int:
-    return sum(weights.numel() for weights in layer.parameters())
 
 
 class Block(nn.Module):
@@ -48,13 +34,11 @@ class Block(nn.Module):
         return x if self.pool == (1, 1) else functional.avg_pool2d(x, self.pool)
 
 
-class Crnn(nn.Module):
+class Crnn(Network):
     def __init__(self, settings: NetworkSettings, front_end: FrontEndSettings, classes: int) -> None:
         super().__init__()
         self.settings = settings
         self.classes = classes
-        self.mixed_precision = False  # whether the blocks train in bfloat16
-        self.evenly_mixed = False
         channels, bands = front_end.channels * (2 if settings.scaling == "contrast" else 1), front_end.bands
         self.stem = Convolution(channels, settings.stem_channels) if settings.stem_channels else None
         channels = settings.stem_channels or channels
@@ -90,33 +74,36 @@ class Crnn(nn.Module):
         carry.cells = features.shape[2] // self.settings.cell_frames
         return self._causal_heads(self._convolve(features, carry), carry)
 
-    def _convolve(self, features: Tensor, timeline: Timeline) -> Tensor:
+    def _convolve(self, features: Tensor, timeline: Timeline) -> list[Tensor]:
+        """What the blocks of the embedding give, each as (B, steps, units). The last is the GRU's input."""
         x = contrast_planes(features, timeline) if self.settings.scaling == "contrast" else minmax_plane(features)
         x = x.contiguous(memory_format=torch.channels_last)
         with torch.autocast(x.device.type, torch.bfloat16, enabled=self.mixed_precision and self.training):
-            for layer in (self.stem, *self.blocks):
-                if layer:
-                    x = layer(x, timeline)
-        return x.permute(0, 2, 3, 1).flatten(2).float()
+            maps = [self.stem(x, timeline) if self.stem else x]
+            for block in self.blocks:
+                maps.append(block(maps[-1], timeline))
+        return [x.permute(0, 2, 3, 1).flatten(2).float() for x in maps[-self.settings.embedded_blocks :]]
 
     def _frames(self, head: nn.Linear, x: Tensor) -> Tensor:
         logits: Tensor = head(x)
         return logits.reshape(len(x), -1, self.classes)
 
-    def _windowed_heads(self, sequence: Tensor) -> Prediction:
-        embedding = self.dropout(self.gru(sequence)[0])
-        strong = self._frames(self.strong_head, embedding)
-        attention = self._frames(self.attention_head, embedding).softmax(2).clamp(min=ATTENTION_FLOOR)
-        return Prediction(
-            strong, embedding, weak=((strong.sigmoid() * attention).sum(1) / attention.sum(1)).clamp(max=1)
-        )
+    def _windowed_heads(self, convolved: list[Tensor]) -> Prediction:
+        states = self.dropout(self.gru(convolved[-1])[0])
+        strong = self._frames(self.strong_head, states)
+        attention = self._frames(self.attention_head, states).softmax(2).clamp(min=ATTENTION_FLOOR)
+        weak = (strong.sigmoid() * attention).sum(1) / attention.sum(1)
+        return Prediction(strong, torch.cat([*convolved, states], dim=2), weak=weak.clamp(max=1))
 
-    def _causal_heads(self, sequence: Tensor, carry: Carry) -> Prediction:
+    def _causal_heads(self, convolved: list[Tensor], carry: Carry) -> Prediction:
         hidden = carry.memory.get(self.gru)
-        present, hidden = self.gru(sequence, None if hidden is None else hidden.transpose(0, 1).contiguous())
+        present, hidden = self.gru(convolved[-1], None if hidden is None else hidden.transpose(0, 1).contiguous())
         carry.memory[self.gru] = hidden.transpose(0, 1).detach()
         present = self.dropout(present)
-        recent = carry.with_past(self.late, present.transpose(1, 2)[..., None], carry.settings.lookahead_steps)
-        embedding = self.late(recent).relu()[..., 0].transpose(1, 2)
-        strong = self._frames(self.strong_head, embedding)
-        return Prediction(strong, embedding, early=self._frames(self.early_head, present))
+        ahead = carry.settings.lookahead_steps
+        recent = carry.with_past(self.late, present.transpose(1, 2)[..., None], ahead)[..., 0].transpose(1, 2)
+        # As a matrix product: torch's convolution takes three times as long on a single band.
+        seen = torch.cat([recent[:, step : step + present.shape[1]] for step in range(ahead + 1)], dim=2)
+        late = functional.linear(seen, self.late.weight[..., 0].mT.flatten(1), self.late.bias).relu()
+        strong, early = self._frames(self.strong_head, late), self._frames(self.early_head, present)
+        return Prediction(strong, torch.cat([*convolved, present], dim=2), early=early)

@@ -1,8 +1,13 @@
 """Turns log spectra into the planes that the first convolution sees. No clip affects another."""
 
-import torch
-from torch import Tensor
+from collections.abc import Iterable
 
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from streamsed.arrays import Floats
+from streamsed.detection.features import FrontEndSettings
 from streamsed.training.networks.timeline import Timeline
 
 DEPTH = 1e-5  # bands more than 50 dB under a frame's mean hold only the noise of codecs and resamplers
@@ -12,6 +17,7 @@ FAINTEST = -18.0  # a frame below this, the logarithm of its mean band, is under
 RISE_GAIN = 3.0
 MINMAX_DEPTH = 11.5  # natural logarithm: 100 dB of magnitude
 MINMAX_EPSILON = 1e-8
+LEAST_DEVIATION = 1e-2  # an empty filter, of which 512 mels have some, never leaves the floor
 
 
 def contrast_planes(features: Tensor, timeline: Timeline) -> Tensor:
@@ -38,3 +44,25 @@ def minmax_plane(features: Tensor) -> Tensor:
     features = features.maximum(features.amax((1, 2, 3), keepdim=True) - MINMAX_DEPTH)
     lowest, highest = features.amin(2, keepdim=True), features.amax(2, keepdim=True)
     return (features - lowest) / (highest - lowest + MINMAX_EPSILON)
+
+
+class Standardiser(nn.Module):
+    """Z-scores by channel and band, as in the second paper."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, front_end: FrontEndSettings) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(front_end.channels, 1, front_end.bands))
+        self.register_buffer("deviation", torch.ones(front_end.channels, 1, front_end.bands))
+
+    def fit(self, clips: Iterable[Floats]) -> None:
+        """`clips` are equally long, each (channels, frames, bands)."""
+        moments = [[(clip.astype(float) ** power).mean(1, keepdims=True) for power in (1, 2)] for clip in clips]
+        mean, square = torch.tensor(np.mean(moments, axis=0))
+        self.mean.copy_(mean)
+        self.deviation.copy_((square - mean**2).clamp(min=LEAST_DEVIATION**2).sqrt())
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (features - self.mean) / self.deviation

@@ -48,6 +48,7 @@ class CausalSettings(Strict):
 
 
 class NetworkSettings(Strict):
+    kind: Literal["crnn"] = "crnn"
     width: PositiveInt
     shapes: tuple[BlockShape, ...] = Field(min_length=1)
     dynamic_blocks: tuple[PositiveInt, ...] = ()  # counted from 1
@@ -81,6 +82,12 @@ class NetworkSettings(Strict):
     @property
     def frames_per_step(self) -> int:
         return math.prod(shape.stride[0] * shape.pool[0] for shape in self.shapes)
+
+    @property
+    def embedded_blocks(self) -> int:
+        """How many of the last blocks join the GRU in the embedding. They tell new sounds apart better than it does."""
+        last = self.shapes[-1]
+        return 2 if len(self.shapes) > 1 and last.stride[0] * last.pool[0] == 1 else 1
 
     @property
     def cell_frames(self) -> int:

@@ -65,7 +65,8 @@ class Carry:
         past = self.memory.get(key)
         if past is None:
             past = torch.zeros_like(x[:, :, :1]).repeat(1, 1, frames, 1)
-        joined = torch.cat([past.contiguous(memory_format=torch.channels_last), x], dim=2)
+        # Joined with the channels last, since torch cannot tell that layout from a single frame and would change it.
+        joined = torch.cat([past.permute(0, 2, 3, 1), x.permute(0, 2, 3, 1)], dim=1).permute(0, 3, 1, 2)
         self.memory[key] = joined[:, :, -frames:].detach()
         return joined
 

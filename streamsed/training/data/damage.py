@@ -1,0 +1,45 @@
+"""What rooms and overloaded microphones do to a waveform."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.signal import lfilter, oaconvolve
+
+from streamsed.arrays import Floats
+
+REVERBERANT_SHARE = 0.58
+HALL_SHARE = 0.15  # of the reverberant
+HALL_SECONDS, ROOM_SECONDS = (0.4, 2.2), (0.05, 0.9)  # for the echo to fall by 60 dB
+CLIPPED_SHARE = 0.08
+TAIL_SECONDS = 0.8
+
+
+def _measured_room(room: Floats, rate: int, random: np.random.Generator) -> Floats:
+    response = room[np.abs(room).argmax() :].copy()  # from the direct sound on, so that the labels stay in place
+    response[rate // 400 :] *= 10 ** (random.uniform(-12, 3) / 20)  # nearer or farther
+    response *= np.exp(-np.arange(len(response), dtype=np.float32) / (rate * random.uniform(0.2, 3)))
+    return response[: 2 * rate]
+
+
+def _made_up_room(bounds: tuple[float, float], rate: int, random: np.random.Generator) -> Floats:
+    """Decaying noise, whose highs die first."""
+    seconds = np.exp(random.uniform(*np.log(bounds)))
+    time = np.arange(int(seconds * rate)) / rate
+    bright = random.normal(size=len(time)) * 10 ** (-3 * time / seconds * random.uniform(1, 2.5))
+    dull = lfilter([0.45], [1, -0.8], random.normal(size=len(time))) * 10 ** (-3 * time / seconds)
+    response = (bright + dull) / np.linalg.norm(bright + dull)
+    response[0] = 10 ** (random.uniform(-10, 8) / 20)
+    return np.asarray(response, np.float32)
+
+
+def damaged(samples: Floats, rooms: Sequence[Floats], rate: int, random: np.random.Generator) -> Floats:
+    if random.random() < REVERBERANT_SHARE:
+        if rooms and random.random() > HALL_SHARE:
+            response = _measured_room(rooms[int(random.integers(len(rooms)))], rate, random)
+        else:
+            response = _made_up_room(HALL_SECONDS if rooms else ROOM_SECONDS, rate, random)
+        samples = oaconvolve(samples, response)[: len(samples) + int(TAIL_SECONDS * rate)]
+    if random.random() < CLIPPED_SHARE:
+        driven = samples * np.float32(10 ** random.uniform(0.2, 1.2) / np.abs(samples).max())
+        samples = np.tanh(driven) if random.random() < 0.5 else driven.clip(-1, random.uniform(0.7, 1))
+    return samples

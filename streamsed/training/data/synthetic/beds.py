@@ -1,0 +1,28 @@
+"""Backgrounds that a bank has little of: the hum of a quiet room, and wind on the microphone."""
+
+import numpy as np
+from numpy.random import Generator
+
+from streamsed.arrays import Doubles
+from streamsed.training.data.synthetic.parts import between, drift, lagged, levelled, resonant, timbre, times, tone
+
+SECONDS = 8
+
+
+def _rumble(random: Generator, length: int, corner_hz: float) -> Doubles:
+    return levelled(lagged(random.normal(size=length), 1 / (2 * np.pi * corner_hz)))
+
+
+def hum(random: Generator) -> Doubles:
+    time = times(SECONDS)
+    mains = tone(random.choice([50, 60, 100, 120]) * drift(random, time, 0.0003), timbre(random, (0.5, 2.5)))
+    whine = np.sin(2 * np.pi * between(random, 300, 7500) * time) * between(random, 0.001, 0.2)
+    air = resonant(random, _rumble(random, len(time), between(random, 30, 1500)), (100, 4000), 8)
+    return levelled(between(random, 0.05, 5) * mains + whine + levelled(air))
+
+
+def wind(random: Generator) -> Doubles:
+    time = times(SECONDS)
+    gusts = drift(random, time, random.uniform(0.3, 0.9), between(random, 0.5, 3)) * drift(random, time, 0.3, 15)
+    buffeting = lagged(_rumble(random, len(time), between(random, 30, 200)), 1 / between(random, 1500, 9000))
+    return gusts * buffeting + random.normal(0, between(random, 0.003, 0.05), len(time))
