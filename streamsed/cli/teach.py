@@ -8,6 +8,7 @@ from pathlib import Path
 from streamsed.cli.model_flags import add_run_flags, run_options
 from streamsed.cli.out_model import add_out_flags, check_out, save_as
 from streamsed.detection.model import Model, bundled_models, load_model, model_path
+from streamsed.detection.thresholds import spelling
 from streamsed.errors import AudioError, UsageError
 from streamsed.tagging.inputs import find_recordings
 from streamsed.teaching.lesson import teach
@@ -48,7 +49,7 @@ def _paths(arguments: Sequence[str]) -> list[Path]:
     return list(dict.fromkeys(paths))
 
 
-def _model(name: str | None, out: Path) -> Model:
+def _model(name: str | None, out: Path, replaced: str | None) -> Model:
     """Whatever `out` was taught is never lost unasked."""
     if not out.exists() or not out.stat().st_size:
         return load_model(name)
@@ -59,7 +60,8 @@ def _model(name: str | None, out: Path) -> Model:
         log.info("Adding to %s", out)
         return earlier
     model = load_model(name)
-    if lost := [each.label for each in earlier.card.taught if each not in model.card.taught]:
+    only_there = (each.label for each in earlier.card.taught if each not in model.card.taught)
+    if lost := [label for label in only_there if spelling(label) != replaced]:
         raise UsageError(
             f"{out} was taught {', '.join(lost)}, which would be lost: leave out --model to add to it, "
             "or choose another --out"
@@ -69,7 +71,7 @@ def _model(name: str | None, out: Path) -> Model:
 
 def run(arguments: argparse.Namespace) -> int:
     check_out(arguments.out, [])
-    model = _model(arguments.model, arguments.out)
+    model = _model(arguments.model, arguments.out, spelling(arguments.label) if arguments.replace else None)
     clips, negatives = _paths(arguments.clips), _paths(arguments.negatives)
     if both := set(clips) & set(negatives):
         raise UsageError(f"{min(both)} is both a clip and under --not: keep the two apart")

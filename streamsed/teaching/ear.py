@@ -40,7 +40,9 @@ class Heard:
         """The mean embedding of each frame's last moment."""
         pool = Pool(self.frame_seconds)
         counts = np.minimum(np.arange(len(self.speech), dtype=np.float32) + 1, pool.length)
-        return pool.push(self.embeddings) / counts[:, None]
+        sums = pool.push(self.embeddings)
+        sums /= counts[:, None]
+        return sums
 
 
 def thinned(rows: Floats, frame_seconds: float) -> Floats:

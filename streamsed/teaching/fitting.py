@@ -23,7 +23,6 @@ NEGATIVE_MARGIN = 0.03
 RISE = 0.33  # how far it goes on from the other sounds towards the clips left out
 HIGHEST_SHARE = 0.9  # of the clips' own cosine: negatives that are the very sound must not leave the class deaf
 UNTRIED_SHARE = 0.7  # of its own cosine: what a second clip is taken to reach, when there is none
-SAME_SOUND_SHARE = 0.9  # a kind that reaches this much of the cosine of the clips left out
 MOST_FOLDS = 10
 
 
@@ -32,8 +31,7 @@ class Fit:
     direction: Floats
     bar: float
     left_out: list[Floats]  # for each clip, its takes' scores from a class taught without it; empty for a single clip
-    same_kinds: list[str]  # of the reference: they cannot be told from the sound, and were no negatives
-    firing_kinds: list[str]  # the kind of each other reference sound that sets the class off
+    firing_kinds: list[str]  # the kind of each reference sound that sets the class off
 
 
 def _positives(clips: list[Takes]) -> tuple[Floats, Doubles]:
@@ -45,17 +43,13 @@ def _positives(clips: list[Takes]) -> tuple[Floats, Doubles]:
     return np.concatenate([take for takes in clips for take in takes]), np.concatenate(weights) / len(clips)
 
 
-def _centre(clips: list[Takes]) -> Floats:
-    prints, weights = _positives(clips)
-    return unit((weights @ prints).astype(np.float32))
-
-
 def nearest(prints: Floats, direction: Floats, count: int) -> Floats:
     return prints[np.argsort(-(prints @ direction))[:count]]
 
 
 def _direction(clips: list[Takes], references: Floats, negatives: Floats) -> Floats:
-    (prints, own_weights), centre = _positives(clips), _centre(clips)
+    prints, own_weights = _positives(clips)
+    centre = unit((own_weights @ prints).astype(np.float32))
     references = references.reshape(-1, len(centre))
     near, against = nearest(references, centre, NEAREST_REFERENCES), nearest(negatives, centre, NEAREST_NEGATIVES)
     inputs = np.pad(np.concatenate([prints, near, against]), [(0, 0), (0, 1)], constant_values=BIAS_INPUT)
@@ -87,26 +81,10 @@ def _expected(peaks: list[Floats]) -> float:
     return float(np.median(np.concatenate(peaks)))
 
 
-def _same_kinds(clips: list[Takes], folds: list[list[Takes]], reference: Reference) -> list[int]:
-    """The reference may well hold the very sound that is taught, such as a doorbell."""
-    if not folds:
-        return []
-    centres = np.array([_centre(fold) for fold in folds])
-    own = _expected([_peaks(takes, centres[number % len(folds)]) for number, takes in enumerate(clips)])
-    peaks = (reference.prints @ centres.T).max(1).mean(1)
-    typical = {int(kind): np.median(peaks[reference.kinds == kind]) for kind in np.unique(reference.kinds)}
-    closest = max(typical, key=typical.__getitem__)
-    few = np.mean(reference.kinds == closest) < 0.5
-    return [closest] if few and typical[closest] > SAME_SOUND_SHARE * own else []
-
-
 def fit(examples: Examples, reference: Reference) -> Fit:
-    clips, negatives = examples.clips, examples.negatives
+    clips, negatives, references = examples.clips, examples.negatives, reference.prints
     count = min(len(clips), MOST_FOLDS) if len(clips) > 1 else 0
     folds = [[takes for number, takes in enumerate(clips) if number % count != fold] for fold in range(count)]
-    same = _same_kinds(clips, folds, reference)
-    kept = ~np.isin(reference.kinds, same)
-    references = reference.prints[kept]
     direction = _direction(clips, references, negatives)
     directions = [_direction(fold, references, negatives) for fold in folds]
     peaks = [_peaks(takes, directions[number % count]) for number, takes in enumerate(clips) if count]
@@ -119,11 +97,10 @@ def fit(examples: Examples, reference: Reference) -> Fit:
     ]
     expected = _expected(peaks) if count else UNTRIED_SHARE * _expected([_peaks(clips[0], direction)])
     bar = _bar(direction, clips, expected, references, negatives)
-    firing = reference.kinds[kept][(references @ direction).max(1) > bar]
+    firing = reference.kinds[(references @ direction).max(1) > bar]
     return Fit(
         direction,
         bar,
         [as_score(own, bars[number % count]) for number, own in enumerate(peaks)],
-        [reference.kind_names[kind] for kind in same],
         [reference.kind_names[kind] for kind in firing],
     )

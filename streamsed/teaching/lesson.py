@@ -98,6 +98,8 @@ def _nothing(ear: Ear, whitening: Whitening, random: np.random.Generator) -> Flo
 
 def _with_class(model: Model, taught: TaughtClass) -> Model:
     card, label = model.card, taught.label
+    if card.decoder.get(label, DECODER) != DECODER:
+        log.warning("The threshold that was tuned for %s no longer fits it: tune it again", label)
     by_label = {each.label: each for each in card.taught} | {label: taught}
     classes = tuple(dict.fromkeys([*card.classes, label]))
     card = replace(card, classes=classes, taught=tuple(by_label.values()), decoder=card.decoder | {label: DECODER})

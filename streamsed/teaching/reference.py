@@ -1,7 +1,7 @@
 """What a model remembers of the sounds around it, so that teaching needs no sound bank: prints, and no audio."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -144,7 +144,7 @@ def with_reference_sounds(model: Model, paths: Iterable[Path], options: RunOptio
         moments.append(np.concatenate([random.choice(each, MOMENTS_PER_SOUND // 2) for each in (sounding, anywhere)]))
     whitening = _whitening(np.concatenate(moments))
     prints = np.array([_unlike(unit((own - whitening.mean) @ whitening.matrix)) for own in moments])
-    names = list(Counter(kinds))
+    names = sorted(set(kinds))
     return storing(
         model,
         reference_prefix(model.card.members[number]),

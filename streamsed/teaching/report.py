@@ -36,7 +36,7 @@ def _trial(lesson: Lesson) -> str:
     stagings = np.concatenate([scores[1:] for scores in left_out]) > DECODER.threshold
     return (
         f"With each clip left out in turn, {hits} of {len(left_out)} were found, and {stagings.sum()} of "
-        f"{len(stagings)} copies in other rooms and noise."
+        f"{len(stagings)} copies of them, trimmed or in other rooms and noise."
     ) + " That is weak: check the seconds above, and teach it again with more clips." * (2 * hits <= len(left_out))
 
 
@@ -47,7 +47,7 @@ def _false_alarms(lesson: Lesson) -> str:
     return (
         f"Of {len(reference.kinds):,} other sounds{f' ({made_up} of them not recordings)' * bool(made_up)}, "
         f"{len(firing)} set it off{f', such as {_some(kinds)}' * bool(kinds)}."
-    ) + "".join(f" Those of {kind} are not counted: they cannot be told from it." for kind in lesson.fit.same_kinds)
+    )
 
 
 def report(lesson: Lesson) -> str:

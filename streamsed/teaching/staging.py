@@ -34,7 +34,8 @@ def noise(length: int, random: np.random.Generator, spread_db: float = 3.0) -> D
     size = fft.next_fast_len(length, real=True)
     spectrum = fft.rfft(random.standard_normal(size)) * _colour(size, spread_db, random.uniform(-6, 0), random)
     samples: Doubles = fft.irfft(spectrum, size)[:length]
-    return samples / samples.std()
+    samples /= samples.std()
+    return samples
 
 
 def staged(samples: Floats, spans: Doubles, rate: int, random: np.random.Generator) -> tuple[Floats, Doubles]:
