@@ -37,3 +37,14 @@ def test_a_sound_above_the_band_is_refused_with_a_rate_that_hears_it(tmp_path, s
 )
 def test_a_sound_in_the_band_passes(tmp_path, sound, rate):
     check(tmp_path, sound, rate)
+
+
+def test_a_labelled_recording_is_judged_where_its_labels_are(tmp_path):
+    rate = 32_000
+    samples = in_room(0.2 * struck(12_000, 0.1, rate), at=33, seconds=34, rate=rate)
+    for second in (1, 31):
+        samples[second * rate :][:rate] += 0.5 * struck(500, 1, rate)
+    path = save(tmp_path / "night.wav", samples, rate)
+    check_band("bat", [path], [FrontEndSettings()])
+    with pytest.raises(AudioError, match="mostly above"):
+        check_band("bat", [path], [FrontEndSettings()], {path: [(33.0, 33.1)]})
