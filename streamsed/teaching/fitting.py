@@ -21,6 +21,8 @@ BIAS_INPUT = 3.0
 REFERENCE_QUANTILE, REFERENCE_MARGIN = 0.99, 0.045
 NEGATIVE_MARGIN = 0.03
 RISE = 0.33  # how far it goes on from the other sounds towards the clips left out
+# Real sounds come nearer than made-up ones do, so from those it goes further, up to a limit in cosine.
+MADE_UP_RISE, MADE_UP_LIMIT = 0.9, 0.3
 HIGHEST_SHARE = 0.9  # of the clips' own cosine: negatives that are the very sound must not leave the class deaf
 UNTRIED_SHARE = 0.7  # of its own cosine: what a second clip is taken to reach, when there is none
 MOST_FOLDS = 10
@@ -69,12 +71,13 @@ def _peaks(takes: Takes, direction: Floats) -> Floats:
     return np.array([(take @ direction).max() for take in takes])
 
 
-def _bar(direction: Floats, clips: list[Takes], expected: float, references: Floats, negatives: Floats) -> float:
+def _bar(direction: Floats, clips: list[Takes], expected: float, reference: Reference, negatives: Floats) -> float:
     """`expected` is the cosine that a new recording of the sound will reach."""
+    least = np.quantile((reference.prints @ direction).max(1), REFERENCE_QUANTILE) + REFERENCE_MARGIN
+    room, made_up_share = max(0, expected - least), reference.made_up / len(reference.kinds)
+    rise = max(RISE * room, made_up_share * min(MADE_UP_RISE * room, MADE_UP_LIMIT))
     highest = HIGHEST_SHARE * np.median([_peaks(takes[:1], direction) for takes in clips])
-    reference = np.quantile((references @ direction).max(1), REFERENCE_QUANTILE) + REFERENCE_MARGIN
-    others = max(reference, min(highest, (negatives @ direction).max() + NEGATIVE_MARGIN))
-    return float(max(others, reference + RISE * (expected - reference)))
+    return float(max(least + rise, min(highest, (negatives @ direction).max() + NEGATIVE_MARGIN)))
 
 
 def _expected(peaks: list[Floats]) -> float:
@@ -89,14 +92,10 @@ def fit(examples: Examples, reference: Reference) -> Fit:
     directions = [_direction(fold, references, negatives) for fold in folds]
     peaks = [_peaks(takes, directions[number % count]) for number, takes in enumerate(clips) if count]
     # A fold's bar knows nothing of how its own clips fared.
-    bars = [
-        _bar(
-            own, fold, _expected([each for at, each in enumerate(peaks) if at % count != number]), references, negatives
-        )
-        for number, (own, fold) in enumerate(zip(directions, folds, strict=True))
-    ]
+    others = [_expected([each for at, each in enumerate(peaks) if at % count != fold]) for fold in range(count)]
+    bars = [_bar(*each, reference, negatives) for each in zip(directions, folds, others, strict=True)]
     expected = _expected(peaks) if count else UNTRIED_SHARE * _expected([_peaks(clips[0], direction)])
-    bar = _bar(direction, clips, expected, references, negatives)
+    bar = _bar(direction, clips, expected, reference, negatives)
     firing = reference.kinds[(references @ direction).max(1) > bar]
     return Fit(
         direction,

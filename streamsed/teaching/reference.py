@@ -51,15 +51,15 @@ class Reference:
     prints: Floats  # (sounds, prints, dimensions)
     kinds: Indices  # of each sound, in `kind_names`
     kind_names: list[str]
-    recorded: int  # how many are not made up
+    made_up: int  # how many of the sounds
 
     @classmethod
     def of(cls, model: Model, member: Member) -> Self:
         prints, kinds, names, recorded = (
             stored(model, reference_prefix(member) + name) for name in ("prints", "kinds", "kind_names", RECORDED)
         )
-        whitening = Whitening.of(model, member)
-        return cls(whitening, unpacked(prints), kinds.astype(np.intp), json.loads(names.tobytes()), int(recorded))
+        whitening, made_up = Whitening.of(model, member), len(kinds) - int(recorded)
+        return cls(whitening, unpacked(prints), kinds.astype(np.intp), json.loads(names.tobytes()), made_up)
 
 
 def has_reference(model: Model, member: Member) -> bool:

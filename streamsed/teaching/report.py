@@ -42,7 +42,7 @@ def _trial(lesson: Lesson) -> str:
 
 def _false_alarms(lesson: Lesson) -> str:
     firing, reference = lesson.fit.firing_kinds, lesson.reference
-    made_up = len(reference.kinds) - reference.recorded
+    made_up = reference.made_up
     kinds = [kind for kind, _ in Counter(firing).most_common(MOST_SHOWN)]
     return (
         f"Of {len(reference.kinds):,} other sounds{f' ({made_up} of them not recordings)' * bool(made_up)}, "
