@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from streamsed.audio.media import read_audio
+from streamsed.detection.model import bundled_models
 from streamsed.evaluation.labels import read_labels
 
 RATE = 16_000
@@ -63,6 +64,6 @@ def run_cases(description, cases):
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     shared = Shared(arguments.shared)
-    shared.models = arguments.model or ["home", "home-10s"]
+    shared.models = arguments.model or bundled_models()
     for name in arguments.cases or cases:
         cases[name](shared)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-WITH_PEER = ("detection", "accuracy", "networks")
+WITH_SHARED = ("detection", "accuracy", "networks", "fusion", "teach")
 ALONE = ("service", "archives", "metrics")
 
 
@@ -15,9 +15,9 @@ def main():
     parser.add_argument("shared", help="the folder with peers/yamnet.py and soundbank/")
     shared = parser.parse_args().shared
     environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
-    for name in (*WITH_PEER, *ALONE):
+    for name in (*WITH_SHARED, *ALONE):
         print(f"\n{name}", flush=True)
-        command = [sys.executable, Path(__file__).with_name(f"{name}.py"), *[shared] * (name in WITH_PEER)]
+        command = [sys.executable, Path(__file__).with_name(f"{name}.py"), *[shared] * (name in WITH_SHARED)]
         subprocess.run(command, check=True, env=environment)
 
 

@@ -1,6 +1,6 @@
 # Cameras, a microphone and a spare phone, reported to Home Assistant.
 # Needs CAMERA_PASSWORD and MQTT_PASSWORD in the environment.
-labels: [alarm, baby_cry, dog, glass_break, knock]
+labels: [alarm, smoke_alarm, baby_cry, dog, glass_break, knock]
 
 streams:
   porch:
@@ -9,7 +9,7 @@ streams:
     password: ${CAMERA_PASSWORD}
   kitchen:
     device: USB
-    labels: [alarm, glass_break, running_water]
+    labels: [smoke_alarm, glass_break, running_water]
   bedroom:
     ingest: true # an ESP32, or a phone with the page open
 

@@ -2,6 +2,6 @@
 streams:
   nursery:
     device: USB # part of its name, as `streamsed devices` shows it
-    labels: [baby_cry, cough, alarm]
+    labels: [baby_cry, cough, smoke_alarm]
     thresholds:
       baby_cry: 0.4

@@ -1,5 +1,5 @@
 # A site behind a proxy, with clips. Needs CAMERA_PASSWORD and STREAMSED_TOKEN in the environment.
-labels: [alarm, car_horn, glass_break, siren, speech]
+labels: [alarm, car_horn, glass_break, siren, smoke_alarm, speech]
 
 streams:
   dock-1: &camera

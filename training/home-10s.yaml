@@ -3,6 +3,7 @@ name: home-10s
 description: Household sounds. A small TFD network on sliding 10 s windows, as in the paper.
 further_classes: [laughing, sneezing, breathing, footsteps, clapping, keyboard_typing, door_wood_creaks, microwave,
                   boiling_water, water_drops, drilling, chainsaw, fireworks, church_bells, chirping_birds, street_music]
+reference_clips: 1500
 network:
   gru_units: 96
 data:

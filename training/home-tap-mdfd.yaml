@@ -1,6 +1,7 @@
 # The first member of home-fused, which scripts/make-home-fused puts together.
 base: _sound-bank.yaml
 description: Household sounds. A small TAP+MDFD network on sliding 10 s windows.
+reference_clips: 1000
 network:
   branches: [&plain [1, 1, 1, 1], *plain, *plain, [1, 2, 3, 3]]
   branch_share: 1/5

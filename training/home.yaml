@@ -3,6 +3,7 @@ name: home
 description: Household sounds. A streaming TFD network, which computes each frame once and reports onsets early.
 further_classes: [laughing, sneezing, breathing, footsteps, clapping, keyboard_typing, door_wood_creaks, microwave,
                   boiling_water, water_drops, drilling, chainsaw, fireworks, church_bells, chirping_birds, street_music]
+reference_clips: 2300
 network:
   gru_units: 160
   causal: {lookahead_steps: 4}

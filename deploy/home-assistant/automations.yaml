@@ -1,15 +1,15 @@
 # For a stream named kitchen. Put in your own streams' entities, and your phone's notify action.
 - id: streamsed_alarm
-  alias: Tell the phone of an alarm
+  alias: Tell the phone of a smoke alarm
   mode: queued
   triggers:
     - trigger: state
-      entity_id: [binary_sensor.kitchen_alarm]
+      entity_id: [binary_sensor.kitchen_smoke_alarm]
       to: "on"
   actions:
     - action: notify.mobile_app_phone
       data:
-        title: An alarm is sounding
+        title: A smoke alarm is sounding
         message: "{{ trigger.to_state.name }}"
         data:
           # Through Do Not Disturb on iOS, and without delay on Android.

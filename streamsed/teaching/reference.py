@@ -78,7 +78,7 @@ def teaching_member(model: Model) -> int:
     )
 
 
-def _chosen(paths: Iterable[Path], random: np.random.Generator) -> list[Path]:
+def _chosen(paths: Iterable[Path], most: int, random: np.random.Generator) -> list[Path]:
     """A folder's share grows with the root of its size."""
     folders = defaultdict(list)
     for path in sorted(paths):
@@ -88,7 +88,7 @@ def _chosen(paths: Iterable[Path], random: np.random.Generator) -> list[Path]:
         for own in folders.values()
         for turn, index in enumerate(random.permutation(len(own)))
     }
-    return sorted(turns, key=turns.__getitem__)[:MOST_SOUNDS]
+    return sorted(turns, key=turns.__getitem__)[:most]
 
 
 def _sounds(paths: list[Path], rate: int, random: np.random.Generator) -> Iterator[tuple[str, Floats]]:
@@ -123,7 +123,9 @@ def _unlike(prints: Floats) -> Floats:
     return prints[chosen]
 
 
-def with_reference_sounds(model: Model, paths: Iterable[Path], options: RunOptions | None = None) -> Model:
+def with_reference_sounds(
+    model: Model, paths: Iterable[Path], options: RunOptions | None = None, most: int = MOST_SOUNDS
+) -> Model:
     """A copy that `teach` can measure a new sound against. `paths` are clips, in a folder for each kind of sound.
 
     If they are few, sounds are made up to fill in. Every second sound is heard in a made-up room.
@@ -131,7 +133,7 @@ def with_reference_sounds(model: Model, paths: Iterable[Path], options: RunOptio
     if model.card.taught:
         raise ModelError(f"the taught classes of {model.name} rest on its reference sounds: start from one without")
     number, random = teaching_member(model), np.random.default_rng(0)
-    ear, chosen = Ear(model, number, options), _chosen(paths, random)
+    ear, chosen = Ear(model, number, options), _chosen(paths, most, random)
     kinds, moments = [], []
     for index, (kind, samples) in enumerate(_sounds(chosen, ear.rate, random)):
         spans = active_spans(samples, ear.rate)

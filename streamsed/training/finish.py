@@ -20,7 +20,9 @@ from streamsed.evaluation.model_output import from_audio, labelled_recordings
 from streamsed.evaluation.pairing import Truth
 from streamsed.evaluation.results import evaluate
 from streamsed.tagging.inputs import find_recordings
+from streamsed.teaching.reference import with_reference_sounds
 from streamsed.training.checkpoint import Checkpoint
+from streamsed.training.data.bank import clips_in, kinds_in
 from streamsed.training.data.desed import locate
 from streamsed.training.data.reading import read_features
 from streamsed.training.data.settings import BankSettings, DesedSettings, TutSettings
@@ -132,4 +134,7 @@ def finished_model(state: Checkpoint, name: str, path: Path, folder: Path | None
         log.info("Measuring the %s", name)
         figures = _figures(model, *test_set, model.card.on_by_default)
     figures["classes"] |= further_figures
+    if recipe.reference_clips and isinstance(recipe.data, BankSettings):
+        clips = (clip for _, kind in kinds_in(folder / "train") for clip in clips_in(kind))
+        model = with_reference_sounds(model, clips, most=recipe.reference_clips)
     return replace(model, card=replace(model.card, evaluation=figures))

@@ -52,6 +52,7 @@ class Recipe(Strict):
     median_frames: Literal[1, 3, 5, 7, 9, 11] = 5  # of the scores, unless tuning sets a length for each class
     tuning: Aims | None = None  # None: an event is a run of scores above 0.5, as in the paper
     start_from: str | None = None  # a model, whose weights are taken wherever their names and shapes fit
+    reference_clips: NonNegativeInt = 0  # of a bank's training clips, whose prints the model keeps for `teach`
     seed: NonNegativeInt = 0
     validate_every: PositiveInt | None = None  # steps; by default an epoch, or 1000 where there are none
 

@@ -14,18 +14,19 @@ log = logging.getLogger(__name__)
 
 
 def _head(fresh: torch.Tensor, given: torch.Tensor, ours: Sequence[str], theirs: Sequence[str]) -> torch.Tensor | None:
-    """A head has a row for each output, for each score of a step. Outputs of the same name keep their rows."""
+    """A head has a row for each output, for each score of a step.
+
+    Outputs of the same name keep their rows. A new one starts as the mean of the rest, which is low for any sound.
+    """
     if (
         len(fresh) % len(ours)
         or len(given) * len(ours) != len(fresh) * len(theirs)
         or fresh.shape[1:] != given.shape[1:]
     ):
         return None
-    rows, known = fresh.clone().unflatten(0, (-1, len(ours))), given.unflatten(0, (-1, len(theirs)))
-    for row, name in enumerate(ours):
-        if name in theirs:
-            rows[:, row] = known[:, theirs.index(name)]
-    return torch.flatten(rows, 0, 1)
+    known = torch.unflatten(given.float(), 0, (-1, len(theirs)))
+    rows = [known[:, theirs.index(name)] if name in theirs else known.mean(1) for name in ours]
+    return torch.stack(rows, dim=1).flatten(0, 1)
 
 
 def warm_started(fresh: Weights, outputs: Sequence[str], start_from: str) -> Weights:
