@@ -47,7 +47,7 @@ def test_the_installed_command_runs_and_says_what_is_missing(wheel, tmp_path):
     assert "[cpu]" in without_runtime.stderr
 
     run(*install, f"{wheel}[cpu]", cwd=tmp_path)
-    for model in ("home", "home-10s"):
+    for model in ("home", "home-10s", "home-fused"):
         assert "\tspeech\n" in run(*tag, "--model", model, cwd=tmp_path).stdout
     without_torch = run(programs / "streamsed", "train", "desed/tfd", "--describe", cwd=tmp_path, check=False)
     assert (without_torch.returncode, without_torch.stderr.count("\n")) == (1, 1)

@@ -9,7 +9,13 @@ network:
 data:
   batch_size: 10
 optimiser:
-  steps: 4000
+  steps: 4500
+  rate: 0.003
+  weight_decay: 0.06
+  decay_share: 1
+  static_share: 0.88
+start_from: home  # its convolutions
+validate_every: 1500
 tuning:
   precision: 0.86
   patterns: {smoke_alarm: [0.6, 2]}

@@ -18,7 +18,9 @@ def _find(name: str) -> Path:
         if path.is_file():
             return path
     names = sorted(path.relative_to(RECIPES).with_suffix("").as_posix() for path in RECIPES.rglob("[!_]*.yaml"))
-    raise SettingsError(f"there is no recipe {name}: give a YAML file, or one of {', '.join(names)}")
+    raise SettingsError(
+        f"there is no recipe {name}: give a folder of recordings, a YAML file, or one of {', '.join(names)}"
+    )
 
 
 def _laid_over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

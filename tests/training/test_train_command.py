@@ -19,7 +19,7 @@ from streamsed.training.run import first_state, make_course
 from streamsed.training.team import Team
 
 CLASSES = "classes=[beep, hiss]"
-PLAIN_BANK = ["further_classes=[]", "data.scenes={}", "reference_clips=0"]
+PLAIN_BANK = ["further_classes=[]", "data.scenes={}", "reference_clips=0", "start_from=null"]
 TINY = [CLASSES, "network.width=4", "network.gru_units=16"]
 QUICK = ["data.batch_size=6", "data.clip_seconds=2.56", "optimiser={steps: 150, warmup_steps: 5, rate: 0.02}"]
 SMALL_DESED = [*TINY, "data.batch_sizes=[2, 2, 2]", "data.clip_seconds=2", "optimiser.steps=6", "validate_every=3"]
@@ -199,7 +199,7 @@ def test_describe_needs_no_data(capsys):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        ("train hom --describe", 1, "no recipe hom: give a YAML file, or one of desed/crnn"),
+        ("train hom --describe", 1, "no recipe hom: give a folder of recordings, a YAML file, or one of desed/crnn"),
         ("train home --describe --set network.widht=3", 1, "network.widht"),
         ("train home --describe --set width", 1, "not KEY=VALUE"),
         ("train home --describe --set front_end.mel=3", 1, "front_end.mel"),
