@@ -17,5 +17,4 @@ optimiser:
 start_from: home  # its convolutions
 validate_every: 1500
 tuning:
-  precision: 0.86
-  patterns: {smoke_alarm: [0.6, 2]}
+  precision: 0.88

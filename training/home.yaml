@@ -19,9 +19,8 @@ optimiser:
 validate_every: 2000
 tuning:
   median_lengths: [3, 5, 7, 9]
-  precision: 0.86
+  precision: 0.88
   release_odds: 2.5
   steady: [blender, frying, running_water, siren, vacuum_cleaner]
   gap_share: 0.1
   longest_gap_seconds: 0.5
-  patterns: {smoke_alarm: [0.6, 2]}

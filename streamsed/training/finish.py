@@ -81,12 +81,12 @@ def _tuned_on_bank(
     assert isinstance(recipe.data, BankSettings)
     idle, further = (scratch / name / "labels.tsv" for name in ("idle", "further"))
     write_backgrounds(dev, idle)
-    model = tuned(model, truth | _recordings(idle, idle.parent, model.classes), recipe.tuning)
+    model = tuned(model, truth, recipe.tuning, recipe.decoder, _recordings(idle, idle.parent, model.classes))
     labelled = {sound.label for sounds in truth.values() for sound in sounds}
     lacking = [label for label in model.classes if label not in labelled]
     if not (lacking := write_further_scenes(dev, lacking, recipe.data.scenes, further)):
         return model, {}
-    model = tuned(model, _recordings(further, further.parent, lacking), recipe.tuning)
+    model = tuned(model, _recordings(further, further.parent, lacking), recipe.tuning, recipe.decoder)
     figures = _figures(model, further, further.parent, lacking)
     note = (
         f"The dev scenes have no labels for {', '.join(lacking)}. "
@@ -130,7 +130,7 @@ def finished_model(state: Checkpoint, name: str, path: Path, folder: Path | None
             if isinstance(recipe.data, BankSettings):
                 model, further_figures = _tuned_on_bank(model, recipe, truth, folder / "dev", scratch)
             else:
-                model = tuned(model, truth, recipe.tuning)
+                model = tuned(model, truth, recipe.tuning, recipe.decoder)
         log.info("Measuring the %s", name)
         figures = _figures(model, *test_set, model.card.on_by_default)
     figures["classes"] |= further_figures

@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from streamsed.detection.card import DecoderSettings
 from streamsed.detection.features import FrontEndSettings
 from streamsed.training.data.settings import BankSettings, DesedSettings, MixtureSettings, OwnSettings, TutSettings
 from streamsed.training.networks.capsule_settings import CapsuleSettings
@@ -51,6 +52,7 @@ class Recipe(Strict):
     optimiser: OptimiserSettings
     median_frames: Literal[1, 3, 5, 7, 9, 11] = 5  # of the scores, unless tuning sets a length for each class
     tuning: Aims | None = None  # None: an event is a run of scores above 0.5, as in the paper
+    decoder: dict[str, DecoderSettings] = Field(default_factory=dict)  # for classes that tuning must leave alone
     start_from: str | None = None  # a model, whose weights are taken wherever their names and shapes fit
     reference_clips: NonNegativeInt = 0  # of a bank's training clips, whose prints the model keeps for `teach`
     seed: NonNegativeInt = 0

@@ -1,6 +1,6 @@
 """What tuning aims for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -14,5 +14,3 @@ class Aims:
     gap_share: float = 0.2  # the longest dip within an event, as a share of how long its class's shorter events last
     longest_gap_seconds: float = 0.8
     lowest_threshold: float = 0.0  # a few recordings, all told apart with ease, would otherwise get the lowest of all
-    # Classes that are known by a pattern, and so never reported early: their least length and longest dip, in seconds.
-    patterns: dict[str, tuple[float, float]] = field(default_factory=dict)

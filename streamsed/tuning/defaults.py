@@ -1,8 +1,7 @@
 """Sets a new model's median lengths and decoder settings, class by class."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -68,7 +67,6 @@ def _timing(reel: Reel, label: str, aims: Aims) -> DecoderSettings:
     lengths = [sound.offset - sound.onset for sound in reel.truth_of(label)[NAME]]
     short = float(np.percentile(lengths, 30))
     gap, least = np.clip([aims.gap_share * short, 0.1 * short], [0.04, 0.12], [aims.longest_gap_seconds, 0.4]).round(2)
-    least, gap = aims.patterns.get(label, (least, gap))
     return DecoderSettings(
         lasting_release=LASTING_RELEASE if label in aims.steady else 1.0,
         release_odds=aims.release_odds,
@@ -85,7 +83,7 @@ def _candidates(timing: DecoderSettings, with_early: bool, lowest: float) -> lis
                 threshold=float(threshold),
                 early_threshold=round(float(max(0.3, 1 - headroom * (1 - threshold))), 3),
             )
-            for headroom in (EARLY_HEADROOMS if with_early else (0,) * len(EARLY_HEADROOMS))
+            for headroom in (EARLY_HEADROOMS if with_early else (0,))
         ]
         for threshold in THRESHOLDS[lowest <= THRESHOLDS]
     ]
@@ -98,7 +96,7 @@ def _trial(reel: Reel, label: str, settings: DecoderSettings, aims: Aims) -> tup
     right = np.nan_to_num(figures["overlap_precision"]) * figures["detections"]
     if not right:
         return 0.0, 0.0, figures["detections"]
-    urgent = reel.early_lead and label not in (*aims.steady, *aims.patterns)
+    urgent = reel.early_lead and label not in aims.steady
     late = np.mean(delays_by_class(truth, events, [label])[label][:, 0] > PROMPT_SECONDS) if urgent else 0.0
     share = 1 - aims.delay_cost * late - FRAGMENT_COST * (figures["detections_per_event"] - 1)
     return (figures["overlap_recall"] * max(0.0, float(share))) ** RECALL_POWER, right, figures["detections"] - right
@@ -107,14 +105,12 @@ def _trial(reel: Reel, label: str, settings: DecoderSettings, aims: Aims) -> tup
 def _best_decoders(reel: Reel, aims: Aims) -> dict[str, DecoderSettings]:
     """A false alarm costs the same in every class: the least that brings precision up to the aim."""
     labels = [label for label in reel.classes if reel.truth_of(label)[NAME]]
-    early = [reel.early_lead > 0 and label not in aims.patterns for label in labels]
-    grids = [
-        _candidates(_timing(reel, label, aims), own, aims.lowest_threshold)
-        for label, own in zip(labels, early, strict=True)
-    ]
-    tried = cache(lambda label, settings: _trial(reel, label, settings, aims))
+    grids = [_candidates(_timing(reel, label, aims), reel.early_lead > 0, aims.lowest_threshold) for label in labels]
     trials: Doubles = np.array(
-        [[[tried(label, each) for each in row] for row in grid] for label, grid in zip(labels, grids, strict=True)]
+        [
+            [[_trial(reel, label, each, aims) for each in row] for row in grid]
+            for label, grid in zip(labels, grids, strict=True)
+        ]
     )
     # Neighbouring thresholds are averaged, and the other classes have half the say, so that luck does not decide.
     smooth = uniform_filter(trials, (1, 3, 1, 1), mode="nearest").reshape(len(labels), -1, 3)
@@ -130,10 +126,18 @@ def _best_decoders(reel: Reel, aims: Aims) -> dict[str, DecoderSettings]:
     }
 
 
-def tuned(model: Model, truth: Mapping[str, Sequence[Label]], aims: Aims) -> Model:
-    """`truth` goes by the recordings' paths. A class with no true event keeps the settings that it had."""
+def tuned(
+    model: Model, truth: Mapping[str, Sequence[Label]], aims: Aims, fixed: Collection[str], idle: Collection[str] = ()
+) -> Model:
+    """`truth` goes by the recordings' paths. A class that is `fixed`, or has no true event, keeps its settings.
+
+    The `idle` recordings hold no class, and bear on the thresholds alone.
+    """
+    truth = {path: [sound for sound in sounds if sound.label not in fixed] for path, sounds in truth.items()}
+    if not any(truth.values()):
+        return model
     (member,) = model.card.members
     plain = Engine(_with_member(model, member.unsmoothed()), RunOptions(hop_seconds=member.span_seconds / 2))
     model = _with_member(model, _best_smoothing(record_reel(plain, truth), member, aims))
-    decoder = model.card.decoder | _best_decoders(record_reel(Engine(model), truth), aims)
-    return replace(model, card=replace(model.card, decoder=decoder))
+    reel = record_reel(Engine(model), {**truth, **dict.fromkeys(idle, ())})
+    return replace(model, card=replace(model.card, decoder=model.card.decoder | _best_decoders(reel, aims)))

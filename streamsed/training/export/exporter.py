@@ -134,7 +134,8 @@ def export(state: Checkpoint, name: str, path: Path, winograd: bool = True, furt
         # Half precision is ample for a point to start training from. Variances can leave its range.
         stored = tensor.half() if tensor.dim() > 1 else tensor
         proto.graph.initializer.append(numpy_helper.from_array(stored.cpu().numpy(), PREFIX + TRAINING_WEIGHTS + key))
-    decoder = dict.fromkeys(classes, DecoderSettings() if recipe.tuning else PAPER_DECODER)
+    usual = DecoderSettings() if recipe.tuning else PAPER_DECODER
+    decoder = {label: recipe.decoder.get(label, usual) for label in classes}
     card = Card(
         recipe.name,
         classes,
