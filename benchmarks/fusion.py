@@ -96,7 +96,7 @@ def main():
         labels = merged_card(cards).on_by_default
         fitted_on, held_out = split(truth.labels, 0.5, labels)
         task = Task(fitted_on, labels, arguments.objective, [arguments.weights] if arguments.weights else WEIGHTINGS)
-        fits, names = fitted(cards, own_tapes, task), [Path(name).name.removesuffix(".onnx") for name in group]
+        fits, names = fitted(cards, own_tapes, task), [card.name for card in cards]
         figures = [fit.figures(held_out).overall for fit in fits]
         cells = [[f"{each[key]:.3f}" for key in ("segment_er", "segment_f1")] for each in figures]
         rows |= {name: [*own, "", ""] for name, own in zip(names, cells, strict=False)}

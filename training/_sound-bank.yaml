@@ -43,4 +43,4 @@ optimiser:
   static_share: 0.8
 decoder:
   # Synthetic alarms are found at any threshold, so tuning would pick a low one. T4 sounds for 0.7 s, and rests for 5.
-  smoke_alarm: {threshold: 0.95, min_seconds: 0.6, gap_seconds: 5.5}
+  smoke_alarm: {threshold: 0.75, min_seconds: 0.6, gap_seconds: 5.5}

@@ -17,4 +17,4 @@ optimiser:
 start_from: home  # its convolutions
 validate_every: 1500
 tuning:
-  precision: 0.88
+  precision: 0.86

@@ -12,4 +12,3 @@ data:
 optimiser: {steps: 3000, decay_share: 1, static_share: 0.88}
 median_frames: 7
 validate_every: 3000  # at the end alone: choosing a checkpoint on the dev scenes would spoil their held-out half
-decoder: {smoke_alarm: {threshold: 0.75}}  # the weak mask lowers the scores

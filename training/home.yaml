@@ -24,3 +24,4 @@ tuning:
   steady: [blender, frying, running_water, siren, vacuum_cleaner]
   gap_share: 0.1
   longest_gap_seconds: 0.5
+decoder: {smoke_alarm: {threshold: 0.95}}  # with no weak mask, its scores run higher

@@ -11,7 +11,6 @@ data: {batch_size: 16, clip_seconds: 5.12, takes: 0.3}
 optimiser: {steps: 1600, static_share: 0, decay_share: 1}
 validate_every: 1600  # at the end alone: choosing a checkpoint on the dev scenes would spoil their held-out half
 median_frames: 5
-decoder: {smoke_alarm: {threshold: 0.75}}  # the margin loss asks for no more than 0.9
 variants:
   mel-40: {front_end: {mels: 40}}
   mel-64: {front_end: {mels: 64}}
