@@ -8,8 +8,9 @@ import torch
 from scipy.special import expit, softmax
 
 from streamsed.detection.features import FrontEndSettings
+from streamsed.training.networks.base import parameter_count
 from streamsed.training.networks.convolution import convolve_mixed, mix_kernels
-from streamsed.training.networks.crnn import Block, Crnn, parameter_count
+from streamsed.training.networks.crnn import Block, Crnn
 from streamsed.training.networks.settings import NetworkSettings
 from streamsed.training.networks.timeline import Carry, Clip
 from streamsed.training.recipe_files import load_recipe, load_recipes
