@@ -35,7 +35,7 @@ def test_any_chunking_gives_the_same_scores_and_events(name, cuts, rate, patient
     assert_same(hear(engine_of(name), demo(rate), cuts, rate, patient=patient), whole(name, rate))
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [*MODELS, "home-fused"])
 def test_streams_in_one_batch_do_not_affect_each_other(name):
     engine, random = engine_of(name), np.random.default_rng(1)
     sounds = [demo(), demo()[::-1] * 0.01, np.column_stack([demo(), demo()[::-1]])[: 5 * RATE], demo()[: 3 * RATE]]
@@ -58,7 +58,7 @@ def test_scores_run_from_the_first_sample_to_the_last(name, length):
     assert heard.edges[0] == 0
     assert heard.edges[-1] == pytest.approx(length / RATE, abs=1e-6)
     assert (np.diff(heard.edges) > 0).all()
-    assert heard.scores.shape == (len(heard.edges) - 1, 17)
+    assert heard.scores.shape == (len(heard.edges) - 1, len(engine_of(name).model.card.on_by_default))
     assert ((heard.scores >= 0) & (heard.scores <= 1)).all()
 
 
