@@ -135,6 +135,7 @@ class FeatureStream:
         self._front_end = front_end
         self._margin = front_end.settings.window_size // 2
         self._pending: Floats | None = None
+        self._spare = 0  # a sample is kept from before the next frame, as the mirror at the end can reach that far
         self._started = False
 
     def frames(self, samples: Floats, last: bool = False) -> Floats:
@@ -146,8 +147,10 @@ class FeatureStream:
         if length and (starting or last):
             samples = np.pad(samples, [(0, 0), (self._margin * starting, self._margin * last)], mode="reflect")
             self._started = True
-        frames = self._front_end.frames(samples)
-        self._pending = samples[:, frames.shape[1] * self._front_end.settings.hop_size :].copy()
+        frames = self._front_end.frames(samples[:, self._spare :])
+        used = self._spare + frames.shape[1] * self._front_end.settings.hop_size
+        self._spare = min(1, used)
+        self._pending = samples[:, used - self._spare :].copy()
         return frames
 
     def push(self, samples: Floats, last: bool = False) -> Floats:

@@ -81,7 +81,7 @@ def _candidates(timing: DecoderSettings, with_early: bool, lowest: float) -> lis
             replace(
                 timing,
                 threshold=float(threshold),
-                early_threshold=round(float(max(0.3, 1 - headroom * (1 - threshold))), 3),
+                early_threshold=round(float(max(0.3, lowest, 1 - headroom * (1 - threshold))), 3),
             )
             for headroom in (EARLY_HEADROOMS if with_early else (0,))
         ]

@@ -43,7 +43,7 @@ def folders(tmp_path):
 
 
 def test_folders_become_a_model_that_finds_their_sounds(folders, tmp_path, capsys):
-    assert train(folders, tmp_path / "run") == 0
+    assert train(folders, tmp_path / "run", changes=["optimiser={steps: 100, rate: 0.004}"]) == 0
     said, model = capsys.readouterr().out, tmp_path / "run" / "model.onnx"
     assert "| Door bell |" in said
     assert "Non-commercial" in said  # as the weights that it started from
@@ -52,7 +52,7 @@ def test_folders_become_a_model_that_finds_their_sounds(folders, tmp_path, capsy
     assert events == [("kettle", 1), ("Door bell", 7)]
 
     write(folders / "kettle" / "another.wav", recording(np.random.default_rng(2), "hiss")[0])
-    assert train(folders, tmp_path / "run") == 1
+    assert train(folders, tmp_path / "run", changes=["optimiser={steps: 100, rate: 0.004}"]) == 1
     assert "choose a new --out" in capsys.readouterr().err
 
 

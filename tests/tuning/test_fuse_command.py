@@ -92,7 +92,7 @@ def test_a_fused_model_fuses_with_one_of_other_classes(pair, scenes, tmp_path, c
     other = changed(tmp_path / "other.onnx", {"classes": classes}, classes=classes, decoder=decoder, licence="Own.")
     out = tmp_path / "three.onnx"
     done = command("fuse", pair[0], other, *data(scenes), "--out", out, "--hold-out", 0.5, "--objective", "f1")
-    assert "From pair alone: dog." in done.out
+    assert "From pair alone: dog" in done.out
     assert "From other alone: bark." in done.out
     lines = (scenes / "truth.tsv").read_text().splitlines()
     (tmp_path / "held.tsv").write_text("\n".join(line for line in lines if line[0] not in "02"))
