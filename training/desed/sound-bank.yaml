@@ -2,6 +2,9 @@
 # So short a run learns next to nothing with the paper's optimiser and loss, so these are the bundled models'.
 base: ../_sound-bank.yaml
 description: A small network trained with a mean teacher on the sound bank.
+classes: [alarm, baby_cry, blender, car_horn, cat, cough, dishes, dog, frying, glass_break, knock, running_water,
+          siren, snore, speech, toilet_flush, vacuum_cleaner]  # those with recordings
+notes: []
 network: {gru_units: 96, scores_per_step: 1}
 data:
   kind: desed
