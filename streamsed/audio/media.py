@@ -168,7 +168,12 @@ def _why_unopened(source: object, error: av.FFmpegError | OSError) -> str:
 
 
 def mix_down(samples: Floats) -> Floats:
-    """The mean of the channels, with those of opposite polarity turned over so that they do not cancel."""
+    """The mean of the channels, with those of opposite polarity turned over so that they do not cancel.
+
+    Samples that are NaN or infinite count as silence.
+    """
+    if not np.isfinite(samples).all():
+        samples = np.nan_to_num(samples, posinf=0, neginf=0)
     if samples.shape[1] == 1:
         return samples[:, 0]
     centred = samples - samples.mean(axis=0)
@@ -193,7 +198,7 @@ def read_audio(path: Path | str, sample_rate: int) -> Floats:
     pieces: list[Floats] = []
     length = 0
     for run in runs:
-        samples = np.nan_to_num(np.concatenate([block.samples for block in run]), copy=False, posinf=0, neginf=0)
+        samples = np.concatenate([block.samples for block in run])
         silence = np.zeros(max(0, round(run[0].start_seconds * sample_rate) - length), np.float32)
         pieces += [silence, soxr.resample(mix_down(samples), run[0].sample_rate, sample_rate)]
         length += len(silence) + len(pieces[-1])

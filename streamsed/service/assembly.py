@@ -11,7 +11,7 @@ from streamsed.detection.card import Card
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import load_model
 from streamsed.detection.options import RunOptions, StreamOptions
-from streamsed.detection.thresholds import decoder_settings
+from streamsed.detection.thresholds import decoder_settings, spelling
 from streamsed.errors import SettingsError
 from streamsed.service.inputs import Input, blaming, located
 from streamsed.service.settings import Settings
@@ -32,17 +32,13 @@ class Plan:
     with_flags: Callable[[StreamOptions], StreamOptions] = lambda options: options
 
 
-def _folded(label: str) -> str:
-    return label.strip().casefold().replace(" ", "_")
-
-
 def _spelt(key: str, labels: Collection[str], known: Sequence[str]) -> list[str]:
     """As the models spell them."""
-    spellings = {_folded(label): label for label in known}
+    spellings = {spelling(label): label for label in known}
     for label in labels:
-        if _folded(label) not in spellings:
+        if spelling(label) not in spellings:
             raise SettingsError(f"{key}: there is no label {label!r}; choose from {', '.join(known)}")
-    return [label if label in known else spellings[_folded(label)] for label in labels]
+    return [label if label in known else spellings[spelling(label)] for label in labels]
 
 
 def _by_spelt(key: str, by_label: Mapping[str, Value], known: Sequence[str]) -> dict[str, Value]:

@@ -22,7 +22,7 @@ Spans = Sequence[tuple[float, float]]  # seconds
 
 def _spectrum(block: Block, spans: Spans) -> tuple[Doubles, Floats]:
     """Frequencies, and the power at each that stands out of the steady noise: within `spans`, if there are any."""
-    samples, rate = mix_down(np.nan_to_num(block.samples, posinf=0, neginf=0)), block.sample_rate
+    samples, rate = mix_down(block.samples), block.sample_rate
     size = 2 * max(1, round(FRAME_SECONDS * rate / 2))
     front_end = FrontEnd(FrontEndSettings(rate, fft_size=size, window_size=size, hop_size=size // 2, mels=None))
     power = front_end.spectrogram(samples - samples.mean())[0]

@@ -97,7 +97,7 @@ def _sounds(paths: list[Path], rate: int, random: np.random.Generator) -> Iterat
             block = next(media.blocks(LONGEST_SOUND_SECONDS), None)
         if block is None:
             raise ModelError(f"{path} holds no samples, so it cannot be a reference sound: remove it")
-        samples = mix_down(np.nan_to_num(block.samples, posinf=0, neginf=0))
+        samples = mix_down(block.samples)
         yield path.parent.name, soxr.resample(samples, block.sample_rate, rate)
     demo, length = read_audio(DEMO_RECORDING, rate), round(SECONDS * rate)
     for number in range(FEWEST_SOUNDS - len(paths)):

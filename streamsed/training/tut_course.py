@@ -9,10 +9,9 @@ from torch import Tensor
 
 from streamsed.arrays import Floats
 from streamsed.detection.features import FrontEnd
-from streamsed.detection.scorer import lengthened
 from streamsed.errors import DataError
 from streamsed.training.data.desed import find_clips, label_frames
-from streamsed.training.data.reading import read_features
+from streamsed.training.data.reading import in_windows, read_features
 from streamsed.training.data.settings import TutSettings
 from streamsed.training.data.tut import split_fold
 from streamsed.training.networks.base import Network
@@ -32,13 +31,10 @@ class TutCourse:
         front_end, frames, per_score = FrontEnd(recipe.front_end), recipe.clip_frames, recipe.network.frames_per_score
         self._chunks: list[tuple[Floats, Floats]] = []
         for path, sounds in track(train.values(), "Reading", console=CONSOLE):
-            features = read_features(path, front_end)
-            count = -(-features.shape[1] // frames)
-            labels = label_frames(sounds, self.outputs, count * frames // per_score, recipe.score_seconds)
-            self._chunks += zip(
-                np.split(lengthened(features, count * frames), count, axis=1), np.split(labels, count), strict=True
-            )
-        team.share_of(data.batch_size)
+            windows = in_windows(read_features(path, front_end), frames)
+            labels = label_frames(sounds, self.outputs, len(windows) * frames // per_score, recipe.score_seconds)
+            self._chunks += zip(windows, np.split(labels, len(windows)), strict=True)
+        team.share_of(data.batch_size)  # refuses a batch that does not divide
         self.steps_per_epoch: int | None = len(self._chunks) // data.batch_size
         if not self.steps_per_epoch:
             raise DataError(f"{folder} has too little sound for one batch of {data.batch_size}: lower data.batch_size")

@@ -17,7 +17,7 @@ from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.psds import PSDS1, psds
 from streamsed.evaluation.scores import DEFAULT_THRESHOLD, FrameScores, events_above
-from streamsed.training.data.reading import read_features
+from streamsed.training.data.reading import in_windows, read_features
 from streamsed.training.networks.base import Network, Prediction
 from streamsed.training.networks.timeline import Carry
 from streamsed.training.recipe import Recipe
@@ -49,9 +49,8 @@ def _recording_scores(network: Network, features: Floats, recipe: Recipe) -> Flo
     """Windows side by side, or one stream."""
     settings, frames = recipe.network, features.shape[1]
     if not settings.causal:
-        count = -(-frames // recipe.clip_frames)
-        windows = np.stack(np.split(lengthened(features, count * recipe.clip_frames), count, axis=1))
-        batches = np.array_split(windows, -(-count // WINDOWS_AT_ONCE))
+        windows = in_windows(features, recipe.clip_frames)
+        batches = np.array_split(windows, -(-len(windows) // WINDOWS_AT_ONCE))
         scores = np.vstack([np.vstack([*window_scores(network, each, recipe.median_frames)[0]]) for each in batches])
     else:
         ahead, carry = settings.causal.lookahead_steps * settings.frames_per_step, Carry(settings.causal)

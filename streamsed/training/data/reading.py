@@ -9,6 +9,7 @@ from streamsed.arrays import Floats
 from streamsed.audio.media import Media, read_audio
 from streamsed.detection.features import FeatureStream, FrontEnd
 from streamsed.detection.intake import Intake
+from streamsed.detection.scorer import lengthened
 from streamsed.errors import AudioError
 
 
@@ -24,3 +25,9 @@ def read_features(path: Path, front_end: FrontEnd) -> Floats:
     intake = Intake(blocks[0].sample_rate, rate)
     samples = intake.push(intake.checked(np.concatenate([block.samples for block in blocks])), True)
     return FeatureStream(front_end).push(samples, last=True)
+
+
+def in_windows(features: Floats, frames: int) -> Floats:
+    """(windows, channels, frames, bands), side by side. The last is filled up."""
+    count = -(-features.shape[1] // frames)
+    return np.stack(np.split(lengthened(features, count * frames), count, axis=1))

@@ -75,8 +75,8 @@ def read_pieces(entry: Entry, rate: int) -> Iterator[Piece]:
     end = 0.0
     with Media(entry.path) as media:
         for run in _runs(media):
-            joined = np.nan_to_num(np.concatenate([block.samples for block in run]), posinf=0, neginf=0)
-            samples = soxr.resample(mix_down(joined - joined.mean(0)), run[0].sample_rate, rate)
+            mono = mix_down(np.concatenate([block.samples for block in run]))
+            samples = soxr.resample(mono - mono.mean(), run[0].sample_rate, rate)
             seconds, end = len(samples) / rate, run[-1].end_seconds
             if not samples.any():
                 continue
