@@ -57,7 +57,21 @@ def _of_text(text: str, raw: str | None) -> tuple[Source, StreamSettings]:
     return source, stream
 
 
+def _interruptions() -> list[int]:
+    """SIGINT and SIGTERM raise KeyboardInterrupt, and are noted too: PyAV swallows one that comes while it writes."""
+    noted: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        noted.append(number)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+    return noted
+
+
 def _copy(source: Source, stream: StreamSettings, recording: Recording, seconds: float) -> None:
+    interruptions = _interruptions()
     progress = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
     with progress, closing(source.blocks()) as blocks:
         task = progress.add_task("Recording", total=seconds)
@@ -65,7 +79,7 @@ def _copy(source: Source, stream: StreamSettings, recording: Recording, seconds:
             wanted = max(1, round((seconds - recording.seconds) * block.sample_rate))
             if len(block.samples):
                 recording.add(adjusted(block._replace(samples=block.samples[:wanted]), stream))
-            if len(block.samples) >= wanted:
+            if len(block.samples) >= wanted or interruptions:
                 return
             progress.update(task, completed=recording.seconds)
     if source.reconnects or not recording.seconds:
@@ -82,7 +96,6 @@ def run(arguments: argparse.Namespace) -> int:
     text, config = arguments.source, arguments.config
     source, stream = _of_settings(text, config) if config else _of_text(text, arguments.raw)
     source.check()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with recording, suppress(KeyboardInterrupt):
             _copy(source, stream, recording, seconds)
