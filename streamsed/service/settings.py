@@ -18,6 +18,7 @@ from pydantic import (
 
 from streamsed.audio.pcm import PcmFormat
 from streamsed.audio.sources import DEFAULT_TIMEOUT_SECONDS
+from streamsed.audio.urls import is_url
 from streamsed.errors import SettingsError
 from streamsed.settings_files import checked, read_yaml, with_environment
 
@@ -40,8 +41,15 @@ def _lowered(value: object) -> object:
 
 
 def _checked_name(name: str) -> str:
-    if not name.strip() or not name.isprintable() or len(name) > MAX_NAME_LENGTH or "://" in name:
+    if not name.strip() or not name.isprintable() or len(name) > MAX_NAME_LENGTH or is_url(name):
         raise ValueError(f"a stream's name is 1 to {MAX_NAME_LENGTH} printable characters, and no URL")
+    return name
+
+
+def _checked_device(name: str) -> str:
+    # A microphone's name is shown whole, so a URL's password would reach the log and every client.
+    if is_url(name):
+        raise ValueError("a URL is no microphone; give it with --source, or under `source`")
     return name
 
 
@@ -51,6 +59,12 @@ def _checked_raw(text: str) -> str:
     except SettingsError as error:
         raise ValueError(error) from None
     return text
+
+
+def _checked_topic(topic: str) -> str:
+    if not re.fullmatch(r"[^/+#$\s][^+#\s]*", topic):
+        raise ValueError("write it as in home/sounds, with no space, + or #, and no / or $ at its start")
+    return topic.rstrip("/")
 
 
 def _checked_public_url(url: str) -> str:
@@ -64,7 +78,7 @@ Number = Annotated[float, BeforeValidator(_with_decimal_point)]
 Labels = Annotated[tuple[str, ...], BeforeValidator(_as_list), Field(min_length=1)]
 Threshold = Annotated[Number, Field(ge=0, le=1)]
 Seconds = Annotated[Number, Field(ge=0, le=86_400)]
-Topic = Annotated[str, Field(pattern=r"^[^/+#$\s][^+#\s]*$"), AfterValidator(lambda topic: topic.rstrip("/"))]
+Topic = Annotated[str, AfterValidator(_checked_topic)]
 StreamName = Annotated[str, AfterValidator(_checked_name)]
 
 
@@ -92,7 +106,7 @@ class DetectionSettings(_Section):
 
 class StreamSettings(DetectionSettings):
     source: SecretStr | None = None
-    device: str | None = None
+    device: Annotated[str, AfterValidator(_checked_device)] | None = None
     ingest: bool = False
     username: SecretStr | None = None
     password: SecretStr | None = None
@@ -143,7 +157,7 @@ class AlertSettings(_Section):
 
 
 class MqttSettings(AlertSettings):
-    host: Annotated[str, Field(pattern=r"^[\w.:-]+$")]
+    host: str
     port: Annotated[int, Field(ge=1, le=65_535)] | None = None
     username: str | None = None
     password: SecretStr | None = None
@@ -157,7 +171,9 @@ class MqttSettings(AlertSettings):
 
     @field_validator("host")
     @classmethod
-    def _without_port(cls, host: str) -> str:
+    def _host_alone(cls, host: str) -> str:
+        if not re.fullmatch(r"[\w.:-]+", host):
+            raise ValueError("give the broker's name or address alone, with no mqtt://, login or path")
         if host.count(":") == 1:
             raise ValueError("give the port under `port`")
         return host
