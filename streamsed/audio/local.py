@@ -39,23 +39,23 @@ class FileSource(Source):
 
     def __init__(self, path: Path, pcm: PcmFormat | None = None, paced: bool = True) -> None:
         self.name, self.shown = path.stem, path.name
-        self._path, self._pcm, self._paced = path, pcm, paced
+        self.path, self._pcm, self._paced = path, pcm, paced
 
     def check(self) -> None:
         if next(self._unpaced(), None) is None:
-            raise AudioError(f"{self._path}: it holds no samples; copy or record it again")
+            raise AudioError(f"{self.path}: it holds no samples; copy or record it again")
 
     def blocks(self) -> Generator[Block, None, None]:
         return in_real_time(self._unpaced()) if self._paced else self._unpaced()
 
     def _unpaced(self) -> Generator[Block, None, None]:
         if self._pcm:
-            with FileIO(self._path) as file:
+            with FileIO(self.path) as file:
                 yield from _raw_blocks(file, self._pcm)
         else:
             from streamsed.audio.media import Media
 
-            with Media(self._path) as media:
+            with Media(self.path) as media:
                 yield from media.blocks(READ_SECONDS)
 
 

@@ -3,6 +3,7 @@
 import argparse
 import logging
 import math
+import re
 import signal
 import sys
 from contextlib import closing, suppress
@@ -11,6 +12,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import Progress
 
+from streamsed.audio.local import FileSource
 from streamsed.audio.recording import Recording
 from streamsed.audio.sources import Source
 from streamsed.cli.listen import add_raw_flag
@@ -20,6 +22,8 @@ from streamsed.service.settings import StreamSettings, load_settings
 from streamsed.service.streams.inbox import adjusted
 from streamsed.settings_files import checked
 
+# A slash, a login, an extension or an IP address. A dot alone does not tell: "USB2.0 Camera" is a microphone.
+PATH_OR_ADDRESS = re.compile(r"[/\\@]|\.[A-Za-z]\w*$|^[\d.]{7,}")
 log = logging.getLogger(__name__)
 
 
@@ -36,11 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_raw_flag(parser)
 
 
-def _of_settings(name: str, file: Path) -> tuple[Source, StreamSettings]:
+def _of_settings(name: str, file: Path, raw: str | None) -> tuple[Source, StreamSettings]:
     settings = load_settings(file)
     if name not in settings.streams:
         raise SettingsError(f"{file} has no such stream; choose from {', '.join(settings.streams)}")
     stream = settings.streams[name]
+    stream = stream.model_copy(update={"raw": raw or stream.raw})
     if source := make_source(stream, file, paced=False):
         return source, stream
     from streamsed.service.web.ingest_source import IngestSource
@@ -49,7 +54,7 @@ def _of_settings(name: str, file: Path) -> tuple[Source, StreamSettings]:
 
 
 def _of_text(text: str, raw: str | None) -> tuple[Source, StreamSettings]:
-    is_device = text != "-" and not Path(text).is_file() and not set(text) & set("./\\")
+    is_device = text != "-" and not (PATH_OR_ADDRESS.search(text) or Path(text).is_file() or Path(text).is_fifo())
     fields = {"device": DEFAULT_DEVICE if text == "mic" else text} if is_device else {"source": text}
     stream = checked(StreamSettings, {**fields, "raw": raw}, "the flags")
     source = make_source(stream, None, paced=False)
@@ -94,8 +99,10 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError(f"{out} exists; choose another name, or pass --overwrite")
     recording = Recording(out)
     text, config = arguments.source, arguments.config
-    source, stream = _of_settings(text, config) if config else _of_text(text, arguments.raw)
+    source, stream = _of_settings(text, config, arguments.raw) if config else _of_text(text, arguments.raw)
     source.check()
+    if isinstance(source, FileSource) and out.exists() and out.samefile(source.path):
+        raise UsageError(f"{out} is the source itself, and would be cut short; choose another name for --out")
     try:
         with recording, suppress(KeyboardInterrupt):
             _copy(source, stream, recording, seconds)

@@ -105,7 +105,8 @@ async def open_port(settings: ServerSettings, access: Access, route: Router, sen
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise SettingsError(
-                f"port {settings.port} is in use; stop the program that has it, or pass --port or --no-server"
+                f"port {settings.port} is in use; stop the program that has it, such as another `listen`, "
+                "or choose another with `server.port` or `listen --port`"
             ) from None
         raise SettingsError(
             f"cannot serve on {settings.host}:{settings.port} ({error.strerror or 'no such address'}); "
