@@ -88,6 +88,24 @@ def test_a_long_replay_meets_the_live_events_with_no_gap_or_duplicate(listen, tm
         assert receive(from_another_history)["pruned"] is True
 
 
+def test_the_events_view_begins_at_the_refined_onset(tmp_path):
+    onset, offset, still_open, _ = old_events(2, days_ago=0)
+    onset |= {"onset": 6.16, "time": "2027-01-02T00:00:00.080+00:00"}
+    offset |= {"onset": 6.0, "offset": 6.48, "time": "2027-01-02T00:00:00.400+00:00"}
+    with closing(HistoryFile(tmp_path / "events.db")) as file:
+        file.save([onset, offset, still_open], {})
+    with closing(sqlite3.connect(tmp_path / "events.db")) as database:
+        rows = database.execute("SELECT began, ended FROM events ORDER BY id").fetchall()
+    assert rows == [("2027-01-01T23:59:59.920+00:00", offset["time"]), (still_open["time"], None)]
+
+
+def test_an_unwritable_folder_of_clips_is_reported_before_any_event(listen, tmp_path):
+    (tmp_path / "clips").write_text("a file")
+    listener = listen(settings={**SETTINGS, "clips": {"folder": "clips"}})
+    assert "check clips.folder" in listener.expect(part="clips")["detail"]
+    assert not events(listener)
+
+
 def test_pruning_takes_whole_events_and_spares_open_ones():
     with closing(HistoryFile(None)) as file:
         messages = old_events(5, days_ago=0)

@@ -1,6 +1,7 @@
 """The folder of clips, under its size cap. Its methods wait for the disk."""
 
 import re
+import tempfile
 import time
 import wave
 from collections.abc import Sequence
@@ -30,7 +31,7 @@ class ClipFolder:
     """It only ever deletes files that are named as it names them."""
 
     def __init__(self, folder: Path, max_bytes: float, keep_days: float) -> None:
-        self._folder, self._max_bytes, self._keep_seconds = folder, max_bytes, keep_days * 86_400
+        self.path, self._max_bytes, self._keep_seconds = folder, max_bytes, keep_days * 86_400
         ours = [path for path in folder.glob("*.wav") if re.fullmatch("[0-9a-f]{32}", path.stem)]
         found = sorted((path.stat().st_mtime, path.stat().st_size, path.stem) for path in ours)
         self._clips = {event_id: (saved, size) for saved, size, event_id in found}  # oldest first
@@ -38,6 +39,11 @@ class ClipFolder:
 
     def __contains__(self, event_id: str) -> bool:
         return event_id in self._clips
+
+    def prepare(self) -> None:
+        """Makes the folder, and raises OSError if no file can be made in it."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=self.path).close()
 
     def read(self, event_id: str) -> bytes:
         return self._path(event_id).read_bytes()
@@ -49,7 +55,7 @@ class ClipFolder:
         if size > self._max_bytes:
             return False
         self.prune(room_for=size)
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.prepare()
         with written_whole(self._path(event_id)) as partial, partial.open("wb") as file, wave.open(file, "wb") as wav:
             partial.chmod(0o600)
             wav.setparams((1, 2, SAMPLE_RATE, len(data) // 2, "NONE", ""))
@@ -68,4 +74,4 @@ class ClipFolder:
             self._bytes -= size
 
     def _path(self, event_id: str) -> Path:
-        return self._folder / f"{event_id}.wav"
+        return self.path / f"{event_id}.wav"

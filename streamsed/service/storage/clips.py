@@ -76,6 +76,11 @@ class Clips:
         return await asyncio.wrap_future(self._worker.submit(partial(self.folder.read, event_id)))
 
     async def keep_up(self) -> None:
+        # Found only at the first event, a folder that cannot be written would cost that event's clip.
+        try:
+            await asyncio.wrap_future(self._worker.submit(self.folder.prepare))
+        except OSError as error:
+            self._report_unwritable(error)
         while True:
             self._worker.submit(self.folder.prune)
             await asyncio.sleep(PRUNE_SECONDS)
@@ -91,10 +96,14 @@ class Clips:
                     writing = asyncio.wrap_future(self._worker.submit(partial(self.folder.write, event_id, pieces)))
                     writing.add_done_callback(partial(self._written, wanted.onset))
 
+    def _report_unwritable(self, error: BaseException) -> None:
+        cause = error.strerror if isinstance(error, OSError) else "the disk does not keep up"
+        folder = self.folder.path.absolute()
+        self._hub.set_problem("clips", f"cannot write to {folder} ({cause}); check clips.folder. Detection goes on")
+
     def _written(self, onset: Message, writing: asyncio.Future[bool]) -> None:
         if error := writing.exception():
-            cause = error.strerror if isinstance(error, OSError) else "the disk does not keep up"
-            self._hub.set_problem("clips", f"cannot write to {self._settings.folder} ({cause}). Detection goes on")
+            self._report_unwritable(error)
         elif not writing.result():
             self._hub.set_problem("clips", "one clip is larger than clips.max_megabytes; raise it")
         else:

@@ -17,9 +17,12 @@ CREATE TABLE messages (seq INTEGER PRIMARY KEY, id TEXT NOT NULL, type TEXT NOT 
                        json TEXT NOT NULL);
 CREATE INDEX messages_by_id ON messages (id, type);
 CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL);
+-- An offset may refine its onset, so `began` is counted back from it.
 CREATE VIEW events AS
   SELECT began.id, json_extract(began.json, '$.stream') AS stream, json_extract(began.json, '$.label') AS label,
-         began.time AS began, ended.time AS ended, json_extract(coalesce(ended.json, began.json), '$.score') AS score,
+         coalesce(strftime('%Y-%m-%dT%H:%M:%f+00:00', ended.time, printf('%.3f seconds',
+             json_extract(ended.json, '$.onset') - json_extract(ended.json, '$.offset'))), began.time) AS began,
+         ended.time AS ended, json_extract(coalesce(ended.json, began.json), '$.score') AS score,
          json_extract(ended.json, '$.reason') AS reason
   FROM messages AS began LEFT JOIN messages AS ended ON ended.id = began.id AND ended.type = 'offset'
   WHERE began.type = 'onset';
