@@ -94,6 +94,8 @@ def test_limits_and_bad_requests(listen, speech_file):
     listener = listen(settings={"streams": streams, "server": {"max_clients": 1, "max_message_bytes": 2000}})
     for path in ("/events?label=dgo", "/events?stream=shed", "/events?since=-1", "/ingest?stream=hall&format=mp3"):
         assert refusal(lambda path=path: listener.socket(path)) == 400
+    assert refusal(lambda: listener.socket("/events?labels=dog")) == 400
+    assert listener.get("/history?label=dog").status == 400
     assert listener.get("/events").status == 426
     with listener.socket() as client:
         receive(client)

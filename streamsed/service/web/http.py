@@ -29,6 +29,11 @@ class Query:
         self.path, _, query = request.path.partition("?")
         self._values = parse_qs(query)
 
+    def allow_only(self, *names: str) -> None:
+        """A filter under a wrong name would let everything through."""
+        if unknown := self._values.keys() - names:
+            raise Refusal(400, f"{self.path} has no parameter {unknown.pop()!r}; it takes {', '.join(names)}")
+
     def text(self, name: str) -> str | None:
         return self._values.get(name, [None])[-1]
 

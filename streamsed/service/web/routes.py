@@ -50,6 +50,7 @@ class Routes:
             case ["metrics"]:
                 return respond(200, generate_latest(self._metrics.registry), METRICS_TYPE)
             case ["events"]:
+                query.allow_only("label", "stream", "since", "scores", "spectrogram")
                 if self._is_crowded():
                     raise Refusal(503, "too many clients; raise server.max_clients")
                 return partial(self._serve_events, Wishes.of(query, self._hub), query.number("since"))
@@ -83,6 +84,7 @@ class Routes:
         return respond_json(200 if is_well else 503, {**counts, **details})
 
     async def _recent(self, query: Query) -> Response:
+        query.allow_only("limit", "before")
         limit = min(query.number("limit") or HISTORY_PAGE, MAX_HISTORY_PAGE)
         messages = await self._history.page(query.number("before") or self._hub.seq + 1, limit, backwards=True)
         ids = {message["id"] for message in messages}
