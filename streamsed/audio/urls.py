@@ -9,7 +9,7 @@ from urllib.parse import quote, urlsplit
 from streamsed.errors import SettingsError
 
 HOW_TO_WRITE_A_PASSWORD = (
-    "in a URL, write % as %25, / as %2F, ? as %3F, # as %23 and @ as %40, "
+    "in a URL, write % as %25, / as %2F and ? as %3F, "
     "or give `username` and `password` as they are in the settings file"
 )
 

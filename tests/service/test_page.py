@@ -49,7 +49,6 @@ def test_from_the_login_to_a_clip_and_a_lost_connection(listen, running, tmp_pat
     find("input").send_keys("barley\n")
     shows("p", "not the token")
     browser.get_log("browser")
-    find("input").clear()
     find("input").send_keys("sesame\n")
     shows(".stream h2", NAME)
     assert [(cookie["path"], cookie["httpOnly"]) for cookie in browser.get_cookies()] == [("/sound", True)]

@@ -18,7 +18,7 @@ from streamsed.service.streams.inbox import Inbox, Interruption
 from streamsed.service.streams.vitals import Verdict, Vitals
 
 SHUTDOWN = Interruption("ended", "shutting down")
-PAUSE = Interruption("paused", "paused")
+PAUSE = Interruption("paused", "")
 
 
 class Step(NamedTuple):
