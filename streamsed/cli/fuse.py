@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from streamsed.cli.model_flags import add_run_flags, run_options
-from streamsed.cli.out_model import add_out_flags, check_out, save_as
+from streamsed.cli.out_model import add_out_flags, check_out, check_taught_classes, save_as
 from streamsed.cli.truth_flags import TRUTH_HELP, add_truth_flags, read_truth
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import load_model
@@ -41,6 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError(f"--hold-out is a share between 0 and 1, such as 0.3, not {arguments.hold_out:g}")
     models, running = fusable([load_model(name) for name in arguments.models]), run_options(arguments)
     check_out(arguments.out, models)
+    check_taught_classes(arguments.out, lambda _: False, "choose another --out")
     cards = [model.card for model in models]
     card = cards[0] if len(cards) == 1 else merged_card(cards)
     merged = replace(models[0], card=card, proto=models[0].proto if len(cards) == 1 else merged_proto(models, card))

@@ -2,11 +2,12 @@
 
 import argparse
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from streamsed.detection.model import Model, save_model
+from streamsed.detection.card import TaughtClass
+from streamsed.detection.model import Model, load_model, save_model
 from streamsed.errors import ModelError, UsageError
 
 
@@ -26,6 +27,16 @@ def check_out(out: Path, inputs: Iterable[Model]) -> None:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise ModelError(f"{out} cannot be written ({error.strerror}): choose another --out") from None
+
+
+def check_taught_classes(out: Path, may_go: Callable[[TaughtClass], bool], remedy: str) -> None:
+    """Whatever `out` was taught is never lost unasked: the clips that it came from may be gone."""
+    try:
+        taught = load_model(out).card.taught if out.exists() else ()
+    except ModelError:
+        return
+    if lost := [each.label for each in taught if not may_go(each)]:
+        raise UsageError(f"{out} was taught {', '.join(lost)}, which would be lost: {remedy}")
 
 
 def save_as(model: Model, arguments: argparse.Namespace) -> None:

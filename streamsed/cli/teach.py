@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from streamsed.cli.model_flags import add_run_flags, run_options
-from streamsed.cli.out_model import add_out_flags, check_out, save_as
+from streamsed.cli.out_model import add_out_flags, check_out, check_taught_classes, save_as
 from streamsed.detection.model import Model, bundled_models, load_model, model_path
 from streamsed.detection.thresholds import spelling
 from streamsed.errors import AudioError, UsageError
@@ -50,7 +50,6 @@ def _paths(arguments: Sequence[str]) -> list[Path]:
 
 
 def _model(name: str | None, out: Path, replaced: str | None) -> Model:
-    """Whatever `out` was taught is never lost unasked."""
     if not out.exists() or not out.stat().st_size:
         return load_model(name)
     if any(out.samefile(model_path(bundled)) for bundled in bundled_models()):
@@ -60,12 +59,8 @@ def _model(name: str | None, out: Path, replaced: str | None) -> Model:
         log.info("Adding to %s", out)
         return earlier
     model = load_model(name)
-    only_there = (each.label for each in earlier.card.taught if each not in model.card.taught)
-    if lost := [label for label in only_there if spelling(label) != replaced]:
-        raise UsageError(
-            f"{out} was taught {', '.join(lost)}, which would be lost: leave out --model to add to it, "
-            "or choose another --out"
-        )
+    remedy = "leave out --model to add to it, or choose another --out"
+    check_taught_classes(out, lambda each: each in model.card.taught or spelling(each.label) == replaced, remedy)
     return model
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from streamsed.cli.model_flags import add_model_flags, run_options, stream_options
-from streamsed.cli.out_model import add_out_flags, check_out, save_as
+from streamsed.cli.out_model import add_out_flags, check_out, check_taught_classes, save_as
 from streamsed.cli.truth_flags import TRUTH_HELP, add_truth_flags, read_truth
 from streamsed.detection.card import DecoderSettings
 from streamsed.detection.engine import Engine
@@ -89,6 +89,9 @@ def run(arguments: argparse.Namespace) -> int:
     _check_usage(arguments)
     model, options = load_model(arguments.model), stream_options(arguments)
     check_out(arguments.out, [model])
+    clips = {clip for each in model.card.taught for clip in each.clips}
+    remedy = f"choose another --out, and add --model {arguments.out} if that is the one to tune"
+    check_taught_classes(arguments.out, lambda each: clips.issuperset(each.clips), remedy)
     fit = _for_best_f1 if arguments.truth else _for_few_false_alarms
     decoder, print_report = fit(Engine(model, run_options(arguments)), options, arguments)
     save_as(replace(model, card=with_decoder(model.card, decoder)), arguments)

@@ -96,6 +96,23 @@ def test_bad_input_is_named_and_changes_no_file(arguments, message, bad_files, m
     assert {path: path.stat().st_mtime_ns for path in bad_files.iterdir()} == before
 
 
+@pytest.mark.parametrize("command", [["tune"], ["fuse", "home"]])
+def test_other_commands_do_not_write_over_a_taught_class(command, mine, chimes, tmp_path, capsys):
+    out, truth = shutil.copy(mine, tmp_path), tmp_path / "truth.tsv"
+    truth.write_text("0.wav\t1\t2\tdog\n")
+    assert run(*command, "--audio", chimes[0], "--truth", truth, "--out", out) == 2
+    assert "was taught doorbell, which would be lost" in capsys.readouterr().err
+    assert clip_counts(out) == {"doorbell": 3}
+
+
+def test_a_tuned_copy_of_a_taught_model_may_be_made_again(mine, chimes, tmp_path):
+    out, truth = shutil.copy(mine, tmp_path), tmp_path / "truth.tsv"
+    truth.write_text("0.wav\t2\t3.2\tdoorbell\n")
+    assert run("tune", "--model", mine, "--audio", chimes[0], "--truth", truth, "--name", "again", "--out", out) == 0
+    assert load_model(out).name == "again"
+    assert clip_counts(out) == {"doorbell": 3}
+
+
 def test_a_bundled_model_is_not_overwritten(capsys):
     assert run("teach", "bell", "--out", MODELS / "home.onnx") == 2
     assert "bundled model" in capsys.readouterr().err
