@@ -1,20 +1,23 @@
 """Where the events go: to stdout, into one file, or into a folder with a table for each recording."""
 
 import io
+import logging
 import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from streamsed.atomic import is_device, text_written_whole
+from streamsed.atomic import is_device, text_written_whole, written_whole
 from streamsed.errors import UsageError
 from streamsed.tagging.inputs import RESUME_SUFFIX, Recording, absolute
 from streamsed.tagging.job import Outcome
-from streamsed.tagging.tables import TABLES, Layout, Table
+from streamsed.tagging.ledger import Ledger
+from streamsed.tagging.tables import TABLES, Layout, Table, printable
 
 FORMAT_BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl"}
 # A plain table under one of these names would not open in the program that it was meant for.
 OTHER_SUFFIXES = (".json", ".ods", ".parquet", ".xls", ".xlsx")
+log = logging.getLogger(__name__)
 
 
 class Destination:
@@ -32,6 +35,7 @@ class Destination:
         if suffix in OTHER_SUFFIXES and not format and not self.folder:
             raise UsageError(f"--output cannot be {suffix}; end it in {', '.join(FORMAT_BY_SUFFIX)}, or give --format")
         self._stdout: Table | None = None
+        self._kept: list[str] = []
 
     @property
     def resume_path(self) -> Path | None:
@@ -39,12 +43,14 @@ class Destination:
             return None
         return self.folder / RESUME_SUFFIX if self.folder else self.path.with_name(f".{self.path.name}{RESUME_SUFFIX}")
 
-    def add(self, recording: Recording, outcome: Outcome, layout: Layout) -> None:
+    def add(self, recording: Recording, outcome: Outcome, layout: Layout, ledger: Ledger) -> None:
         """Writes what can be written before the run has ended."""
         kind = TABLES[self.format]
         if self.folder:
-            with text_written_whole(self.folder / f"{recording.stem}{kind.suffix}") as file:
-                kind(file, layout).add(recording, outcome)
+            text = io.StringIO(newline="")
+            kind(text, layout).add(recording, outcome)
+            content = text.getvalue().encode(errors="backslashreplace")
+            self._write_unless_edited(self.folder, f"{recording.stem}{kind.suffix}", content, ledger)
         elif self.path is None:
             if self._stdout is None:
                 if isinstance(sys.stdout, io.TextIOWrapper):  # the same bytes as in a file, on Windows too
@@ -53,7 +59,23 @@ class Destination:
             self._stdout.add(recording, outcome)
             sys.stdout.flush()
 
+    def _write_unless_edited(self, folder: Path, name: str, content: bytes, ledger: Ledger) -> None:
+        """People correct these tables in Audacity and Raven, and then run the command again for new recordings."""
+        path = folder / name
+        present = path.read_bytes() if path.is_file() else content
+        if present != content and not ledger.wrote_table(name, present):
+            self._kept.append(name)
+            return
+        with written_whole(path) as partial:
+            partial.write_bytes(content)
+        ledger.note_table(name, content)
+
     def finish(self, results: Iterable[tuple[Recording, Outcome]], layout: Layout) -> None:
+        for name in self._kept:
+            log.warning(
+                "streamsed: %s in --output was edited or made elsewhere, so it is kept; delete it to get a new one",
+                printable(name),
+            )
         if self.path and not self.folder:
             with text_written_whole(self.path) as file:
                 table = TABLES[self.format](file, layout)

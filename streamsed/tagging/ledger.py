@@ -1,5 +1,6 @@
 """The list of a run's inputs and their outcomes. It lives in SQLite, so that memory stays flat and a run can resume."""
 
+import hashlib
 import os
 import sqlite3
 import unicodedata
@@ -18,6 +19,7 @@ _SCHEMA = f"""
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS outcomes (path BLOB PRIMARY KEY, valid_for TEXT, outcome TEXT);
+    CREATE TABLE IF NOT EXISTS written (name BLOB PRIMARY KEY, digest BLOB);
     PRAGMA user_version = {FORMAT_VERSION};
     CREATE TEMP TABLE found ({_COLUMNS}, argument, stem_key, UNIQUE (path));
     CREATE INDEX temp.by_stem ON found (stem_key);
@@ -130,6 +132,16 @@ class Ledger:
                     recording,
                     Outcome.from_json(self._db.execute(query, (os.fsencode(recording.path),)).fetchone()[0]),
                 )
+
+    def note_table(self, name: str, content: bytes) -> None:
+        row = os.fsencode(name), hashlib.sha256(content).digest()
+        with self._db:
+            self._db.execute("INSERT OR REPLACE INTO written VALUES (?, ?)", row)
+
+    def wrote_table(self, name: str, content: bytes) -> bool:
+        """Whether this is what a run last put in the table of that name."""
+        row = os.fsencode(name), hashlib.sha256(content).digest()
+        return self._db.execute("SELECT 1 FROM written WHERE name = ? AND digest = ?", row).fetchone() is not None
 
     def _valid_for(self, recording: Recording) -> str:
         job = self._job

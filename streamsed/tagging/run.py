@@ -116,7 +116,7 @@ class Run:
                 if worth_a_line or (prints_events and outcome.events):
                     progress.hide()
                 if outcome.was_read:
-                    self._destination.add(recording, outcome, layout)
+                    self._destination.add(recording, outcome, layout, ledger)
                 if worth_a_line:
                     log.warning("streamsed: %s: %s", _shown(recording.path), outcome.detail)
         finally:

@@ -133,6 +133,22 @@ def test_clips_in_the_inputs_folder_are_not_inputs_of_the_next_run(tmp_path, mon
     assert len(list(tmp_path.glob("clips/a/*.wav"))) == 1
 
 
+def test_a_table_in_a_folder_is_replaced_only_if_it_is_as_tag_wrote_it(tmp_path, caplog):
+    table = tmp_path / "demo.tsv"
+    command = ["tag", str(DEMO_RECORDING), "--format=tsv", "--output", str(tmp_path)]
+    table.write_text("my own labels")
+    assert main([*command, "--labels=dog", "--threshold=0"]) == 0
+    assert table.read_text() == "my own labels"
+    assert "demo.tsv in --output was edited or made elsewhere" in caplog.text
+    table.unlink()
+    for label in ("dog", "cat"):
+        assert main([*command, f"--labels={label}", "--threshold=0"]) == 0
+        assert {row["event_label"] for row in rows(table.read_text(), "\t")} == {label}
+    table.write_text(corrected := table.read_text().replace("cat", "kitten"))
+    assert main([*command, "--labels=cat", "--threshold=0"]) == 0
+    assert table.read_text() == corrected
+
+
 def test_audacity_labels_go_into_a_folder(tmp_path):
     for name in "in/a.wav", "in/deep/b.wav":
         write_wav(tmp_path / name, demo_samples())
