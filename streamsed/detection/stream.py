@@ -1,6 +1,7 @@
 """Everything that an engine keeps for one stream, before and after the members."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from streamsed.detection.analysis import Analysed
 from streamsed.detection.card import DecoderSettings
 from streamsed.detection.clock import Clock
 from streamsed.detection.decoder import Decoder
-from streamsed.detection.events import Update
+from streamsed.detection.events import Event, Update
 from streamsed.detection.features import FeatureStream
 from streamsed.detection.fusion import Fusion
 from streamsed.detection.intake import Intake
@@ -71,12 +72,21 @@ class Stream:
         if not self._layout.embed:
             embeddings = embeddings[:, :0]
         chosen, levels, count = every.take(self._columns, axis=1), self._take_levels(len(every)), len(self.labels)
-        events = [event for _, event in self._decoder.push(chosen, levels)]
+        events = [
+            event if event.offset is not None else self._as_heard(event, levels, frame - self._finished)
+            for frame, event in self._decoder.push(chosen, levels)
+        ]
         if self.ended:
             events += self._decoder.flush()
         first, self._finished = self._finished, self._finished + len(every)
         early = chosen[:, count:] if self._layout.early_lead else None
         return Update(events, chosen[:, :count], levels, early, embeddings, self._clock, first)
+
+    def _as_heard(self, onset: Event, levels: Floats, row: int) -> Event:
+        """An early onset is about sound that has no score yet, and whose level the decoder has not seen."""
+        ahead = levels[row : row + self._layout.early_lead + 1]
+        unscored = self._levels[: (self._layout.early_lead + 1 - len(ahead)) * self._finest.frames_per_score]
+        return replace(onset, level_dbfs=max(onset.level_dbfs, *ahead.tolist(), *unscored.tolist()))
 
     def _with_taught(self, every: Floats, taught: Floats) -> Floats:
         """A taught class's early score, if the others have one, is 0."""

@@ -94,6 +94,18 @@ def test_the_level_is_that_of_the_samples(name):
     assert levels[2:-2] == pytest.approx(20 * np.log10(0.1 / np.sqrt(2)), abs=0.1)
 
 
+def test_an_onset_has_the_level_of_its_sound_however_it_is_fed(name):
+    def onset_levels(pieces):
+        detector = streamsed.Detector(RATE, name)
+        events = [event for piece in np.array_split(demo(), pieces) for event in detector.feed(piece)]
+        return {(event.label, event.onset): event.level_dbfs for event in events if event.offset is None}
+
+    levels = onset_levels(1)
+    assert levels == pytest.approx(onset_levels(333), abs=1e-3)
+    room = 10 * np.log10(np.var(demo()[: RATE // 2]))
+    assert min(levels.values()) > room + 10
+
+
 def test_memory_does_not_grow_with_the_length_of_a_stream(name):
     detector, sizes = streamsed.Detector(RATE, name, hop_seconds=10), []
     tracemalloc.start()
