@@ -73,6 +73,7 @@ def _runs(media: Media) -> Iterator[list[Block]]:
 
 def read_pieces(entry: Entry, rate: int) -> Iterator[Piece]:
     end = 0.0
+    onsets, offsets = np.array([sound[:2] for sound in entry.labels]).reshape(-1, 2).T
     with Media(entry.path) as media:
         for run in _runs(media):
             mono = mix_down(np.concatenate([block.samples for block in run]))
@@ -84,7 +85,8 @@ def read_pieces(entry: Entry, rate: int) -> Iterator[Piece]:
                 spans = [(0, seconds)] if entry.kind == BACKGROUND else active_spans(samples, rate).tolist()
                 labels = cropped([Label(onset, offset, entry.kind) for onset, offset in spans], 0, seconds)
             else:
-                labels = cropped(entry.labels, run[0].start_seconds, seconds)
+                within = np.flatnonzero((offsets > run[0].start_seconds) & (onsets < end)).tolist()
+                labels = cropped([entry.labels[at] for at in within], run[0].start_seconds, seconds)
             yield Piece(samples, rate, labels)
     if late := [sound for sound in entry.labels if sound.onset >= end]:
         cause = f"{len(late)} of the labels of {entry.name} begin after its end, at {end:.1f} s"
