@@ -16,6 +16,7 @@ from streamsed.errors import DataError
 from streamsed.evaluation.labels import read_labels
 from streamsed.training.data.scenes import Scene
 from streamsed.training.data.settings import MixtureSettings
+from streamsed.training.frame_loss import FrameLoss
 from streamsed.training.networks.base import Network
 from streamsed.training.networks.capsules import CapsNet
 from streamsed.training.networks.timeline import Carry
@@ -48,9 +49,7 @@ class MixtureCourse:
         self.outputs = list(recipe.classes) if recipe.network.kind == "capsules" else self._mixer.outputs
         if strange := sorted(set(recipe.further_classes) - set(self.outputs)):
             raise DataError(f"the sound bank has no other/{strange[0]}: take it out of further_classes")
-        classes = len(recipe.classes)
-        self._weights = torch.tensor([1.0] * classes + [self._data.other_weight] * (len(self.outputs) - classes))
-        self._weights = self._weights.to(team.device) / classes
+        self._frame_loss = FrameLoss(data, len(recipe.classes), recipe.score_seconds)
         causal = recipe.network.causal
         self._unit = recipe.network.cell_frames
         self._frames = recipe.clip_frames
@@ -87,12 +86,8 @@ class MixtureCourse:
             return self._frame_loss(prediction.strong, delayed) + self._data.early_weight * early
         assert prediction.weak is not None
         weak = functional.binary_cross_entropy(prediction.weak, labels.amax(1), reduction="none")
-        return self._frame_loss(prediction.strong, labels) + self._data.weak_weight * weak.mean(0) @ self._weights
-
-    def _frame_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
-        positive = labels.new_tensor(self._data.positive_weight)
-        losses = functional.binary_cross_entropy_with_logits(logits, labels, reduction="none", pos_weight=positive)
-        return losses.mean((0, 1)) @ self._weights
+        weak = self._frame_loss.weighted(weak.mean(0))
+        return self._frame_loss(prediction.strong, labels) + self._data.weak_weight * weak
 
     def _clips(self, random: np.random.Generator) -> list[Scene]:
         pieces = int(random.choice([2, 3, 5, 10])) if random.random() < SHORT_WINDOW_SHARE else 1

@@ -1,7 +1,7 @@
 """Draws labelled scenes from banks of takes, by adding power spectra."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from streamsed.teaching.activity import LONGEST_GAP_SECONDS
 from streamsed.training.data.channel import Channel
 from streamsed.training.data.settings import SceneSettings
 from streamsed.training.data.takes import Bank, Sources, Take, pick
+from streamsed.training.data.variation import swelling, varied
 
 EDGE_FRAMES = 6  # a take fades in and out at its ends, which a loop must leave out
 USUAL_TAKE_FRAMES = 250
@@ -59,6 +60,13 @@ class SceneMixer:
             synthetic if not recorded or (synthetic and random.random() < self._settings.synthetic[name]) else recorded
         )
 
+    def _take(self, takes: Sequence[Take], sources: Sources, random: np.random.Generator) -> Take:
+        take = pick(takes, random)
+        # A synthetic sound is one take, with the very pitch that it was meant to have.
+        if len(takes) == 1 or random.random() >= self._settings.varied:
+            return take
+        return replace(take, spectra=varied(take.spectra, pick(pick(sources, random), random).spectra, random))
+
     def draw(self, frames: int, random: np.random.Generator) -> Scene:
         scene = Scene(self._background(frames, random), np.zeros((frames, len(self.outputs)), np.float32))
         lead_in = USUAL_TAKE_FRAMES * 0.7  # sounds may have begun before the scene
@@ -99,8 +107,11 @@ class SceneMixer:
             bed = channel.noise(frames, random) * (channel.band_hz ** -random.uniform(0, 2.5)).astype(np.float32)
         else:
             name = self._bed_names[random.choice(len(self._bed_names), p=self._bed_shares)]
-            take = pick(pick(self._sources(name, self._beds, random), random), random)
+            sources = self._sources(name, self._beds, random)
+            take = self._take(pick(sources, random), sources, random)
             bed = channel.shifted(take.spectra[_looped(take, frames, random)], random)
+        if random.random() < self._settings.swelling:
+            bed = swelling(bed, random)
         bed = bed * channel.colour(random, 1.25)
         scaled: Floats = bed * np.float32((0.03 if random.random() < 0.1 else 1) / (bed.sum(1).mean() + 1e-20))
         return scaled
@@ -114,7 +125,7 @@ class SceneMixer:
         level = 10 ** (random.uniform(*self._settings.snr_db) / 10)
         lasting = name in self._settings.repeated and random.random() < 0.15
         while start < len(scene.spectra):
-            take = pick(takes, random)
+            take = self._take(takes, sources, random)
             order = self._frame_order(take, name in self._settings.sustained, len(scene.spectra) - start, random)
             heard = order[max(0, -start) : len(scene.spectra) - start]
             where = slice(max(0, start), max(0, start) + len(heard))

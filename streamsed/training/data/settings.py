@@ -18,6 +18,8 @@ class SceneSettings(Strict):
     stretch: NonNegativeFloat = 0.25  # natural logarithm of the largest change of tempo
     band_shift: Share = 1 / 32  # largest change of pitch, as a share of the bands
     band_limited: Share = 0.2  # of the scenes; their highs or their lows are cut off
+    varied: Share = 0.0  # of the recorded sounds; their resonances, contrast and colour are changed
+    swelling: Share = 0.0  # of the backgrounds; they rise and fall, as traffic does
     sustained: tuple[str, ...] = ()  # kinds that can go on unbroken for minutes
     repeated: tuple[str, ...] = ()  # kinds that can go on for minutes, with pauses
     weights: dict[str, PositiveFloat] = Field(default_factory=dict)  # how often a kind is drawn; 1 by default
@@ -42,6 +44,8 @@ class MixtureSettings(Strict):
     other_weight: NonNegativeFloat = 0.3  # of the loss on the bank's other kinds
     weak_weight: NonNegativeFloat = 0.1
     early_weight: NonNegativeFloat = 0.7
+    edge_weight: NonNegativeFloat = 0.0  # added to that of the frames around an onset or offset, which is 1
+    event_weight: NonNegativeFloat = 0.0  # of the loss on each clip's peaks, true and false
     positive_weight: PositiveFloat = 3.0  # at 1, short and rare sounds are learnt several times more slowly
 
 
