@@ -63,6 +63,5 @@ def varied(spectra: Floats, kin: Floats, random: np.random.Generator) -> Floats:
 def swelling(bed: Floats, random: np.random.Generator) -> Floats:
     """A background that rises and falls, by more at one end of the band than at the other."""
     low, high = random.uniform(0, DEEPEST_SWELL_DB, 2)
-    decibels = np.outer(_slow_curve(len(bed), random), np.linspace(low, high, bed.shape[1], dtype=np.float32))
-    swollen: Floats = bed * 10 ** (decibels / 10)
-    return swollen
+    decibels = np.outer(_slow_curve(len(bed), random), np.linspace(low, high, bed.shape[1]))
+    return bed * np.asarray(10 ** (decibels / 10), np.float32)
