@@ -11,6 +11,7 @@ class Aims:
     hold_odds: tuple[float, ...] = (2, 3, 5, 8)  # to choose from, for a streaming network
     release_odds: float = 3.0
     steady: tuple[str, ...] = ()  # classes that go on unchanged for minutes
+    lasting_release: float = 0.015  # the score under which a steady sound that has lasted is over
     gap_share: float = 0.2  # the longest dip within an event, as a share of how long its class's shorter events last
     longest_gap_seconds: float = 0.8
     lowest_threshold: float = 0.0  # a few recordings, all told apart with ease, would otherwise get the lowest of all

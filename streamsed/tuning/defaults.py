@@ -25,7 +25,6 @@ from streamsed.tuning.reel import NAME, Reel, record_reel
 THRESHOLDS = expit(np.arange(-0.6, 4.3, 0.3)).round(3)
 EARLY_HEADROOMS = (2.0, 1.4, 1.0, 0.7, 0.4)  # 1 - early threshold, as a share of 1 - threshold
 FALSE_ALARM_COSTS = np.geomspace(0.002, 1, 120)  # where finding every event of a class is worth 1
-LASTING_RELEASE = 0.015
 FRAGMENT_COST = 0.5
 DEAFNESS_COST = 1e6  # a class is never left finding nothing, if any setting finds something
 PROMPT_SECONDS = 0.3
@@ -68,7 +67,7 @@ def _timing(reel: Reel, label: str, aims: Aims) -> DecoderSettings:
     short = float(np.percentile(lengths, 30))
     gap, least = np.clip([aims.gap_share * short, 0.1 * short], [0.04, 0.12], [aims.longest_gap_seconds, 0.4]).round(2)
     return DecoderSettings(
-        lasting_release=LASTING_RELEASE if label in aims.steady else 1.0,
+        lasting_release=aims.lasting_release if label in aims.steady else 1.0,
         release_odds=aims.release_odds,
         gap_seconds=float(gap),
         min_seconds=float(least),
