@@ -139,7 +139,7 @@ def open_container(
 ) -> InputContainer:
     try:
         target = f"file:{source}" if isinstance(source, Path) else source
-        return av.open(target, "r", format=format, options=dict(options), timeout=timeout, metadata_errors="replace")
+        return av.open(target, "r", format=format, options=dict(options), timeout=timeout)
     except (av.FFmpegError, OSError) as error:
         raise MediaError(name, _why_unopened(source, error)) from None
 

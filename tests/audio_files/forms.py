@@ -119,6 +119,7 @@ FORMS = [
     patched("header-from-arecord.wav", "", with_data_size(0x80000000)),
     patched("rf64-never-finished.wav", "-rf64 always", without_long_sizes),
     patched("metadata-at-the-end.wav", "", lambda wav: wav + b"guan" + struct.pack("<I", 40_000) + b"x " * 20_000),
+    patched("latin-1-tag.wav", "-metadata comment=cafe", lambda wav: wav.replace(b"cafe", b"caf\xe9", 1)),
     patched("nan.wav", "-c:a pcm_f32le", with_nans),
     converted("plain.flac"),
     converted("plain.aiff"),
