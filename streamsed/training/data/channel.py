@@ -49,6 +49,10 @@ class Channel:
         noise: Floats = flicker * (self._white / freedom).astype(np.float32)
         return noise
 
+    def residue(self, random: np.random.Generator) -> Floats:
+        """(1, bands) What Opus may decode silence as: one faint frame of noise over and over, as steady as a tone."""
+        return self.noise(1, random) * self.colour(random) * np.float32(10 ** random.uniform(-6.5, -4))
+
     def recorded(self, spectra: Floats, random: np.random.Generator) -> Floats:
         """A whole scene as a device would store it."""
         spectra = spectra * self.pass_band(random, 1)

@@ -17,12 +17,22 @@ from streamsed.training.data.variation import swelling, varied
 EDGE_FRAMES = 6  # a take fades in and out at its ends, which a loop must leave out
 USUAL_TAKE_FRAMES = 250
 MOST_COUNTED_SOURCES = 40
+UNBROKEN_SHARE = 0.7  # a take whose sound is on for less of it is not looped
 
 
 @dataclass(frozen=True)
 class Scene:
     spectra: Floats  # (frames, bands) linear power
     labels: Floats  # (frames, outputs) the share of each frame in which a sound is on
+
+
+@dataclass(frozen=True)
+class _Voice:
+    """What the takes of one bout have in common."""
+
+    kind: str
+    colour: Floats  # (bands,) gains
+    power: float  # as a multiple of the background's
 
 
 def _kinds(bank: Bank, *groups: str) -> dict[str, Sources]:
@@ -46,6 +56,8 @@ class SceneMixer:
         self._class_shares = _shares([settings.weights.get(name, 1.0) for name in classes])
         self._other_shares = _shares([self._variety(name, sounds) for name in self.outputs[len(classes) :]])
         self._bed_shares = _shares([self._variety(name, beds) for name in self._bed_names])
+        self._lasting_outputs = [index for index, name in enumerate(self.outputs) if name in settings.sustained]
+        self._lasting_shares = _shares([4 if index < len(classes) else 1 for index in self._lasting_outputs])
         self._channel = Channel(front_end, settings)
         self._rate = 1 / front_end.settings.frame_seconds
 
@@ -70,6 +82,8 @@ class SceneMixer:
     def draw(self, frames: int, random: np.random.Generator) -> Scene:
         scene = Scene(self._background(frames, random), np.zeros((frames, len(self.outputs)), np.float32))
         lead_in = USUAL_TAKE_FRAMES * 0.7  # sounds may have begun before the scene
+        if len(self._lasting_shares) and random.random() < self._settings.lasting:
+            self._add_lasting(scene, int(random.uniform(-lead_in, frames / 3)), random)
         minutes = (frames + lead_in) / self._rate / 60 * random.choice([0, 0.3, 0.6, 1.0, 1.0, 1.3, 1.5, 1.8])
         outputs = random.choice(
             self._class_count, random.poisson(self._settings.events_per_minute * minutes), p=self._class_shares
@@ -87,6 +101,8 @@ class SceneMixer:
         scene = Scene(self._channel.recorded(scene.spectra, random), scene.labels)
         if random.random() < 0.15:
             self._interrupt(scene, random)
+        if random.random() < 0.5:
+            scene.spectra[:] += self._channel.residue(random)
         return scene
 
     def _interrupt(self, scene: Scene, random: np.random.Generator) -> None:
@@ -116,35 +132,56 @@ class SceneMixer:
         scaled: Floats = bed * np.float32((0.03 if random.random() < 0.1 else 1) / (bed.sum(1).mean() + 1e-20))
         return scaled
 
+    def _add_lasting(self, scene: Scene, start: int, random: np.random.Generator) -> None:
+        """A sound that outlasts the network's memory of the background. Later sounds must be heard over it."""
+        name = self.outputs[random.choice(self._lasting_outputs, p=self._lasting_shares)]
+        sources = self._sources(name, self._sounds, random)
+        take = self._take(pick(sources, random), sources, random)
+        if take.active.mean() < UNBROKEN_SHARE:
+            return
+        order = _looped(take, int(random.uniform(0.6, 1.3) * (len(scene.spectra) - start)), random)
+        spectra = swelling(take.spectra[order], random) if random.random() < 0.5 else take.spectra[order]
+        take = Take(spectra, take.active[order], {label: active[order] for label, active in take.also.items()})
+        voice = self._voice(name, random)
+        self._place(scene, voice, take, np.arange(len(order)), start, random)
+        scene.spectra[:] *= np.float32((1 + voice.power) ** -random.uniform(0.5, 1))
+
     def _add_bout(self, scene: Scene, output: int, start: int, random: np.random.Generator) -> None:
         """One sound, or several in a row, as in talk or a fit of crying."""
-        name, channel = self.outputs[output], self._channel
+        name = self.outputs[output]
         sources = self._sources(name, self._sounds, random)
         takes = pick(sources, random)
-        colour = channel.colour(random) * channel.pass_band(random, 0.6)
-        level = 10 ** (random.uniform(*self._settings.snr_db) / 10)
-        lasting = name in self._settings.repeated and random.random() < 0.15
+        voice = self._voice(name, random)
+        going_on = name in self._settings.repeated and random.random() < 0.15
         while start < len(scene.spectra):
             take = self._take(takes, sources, random)
-            order = self._frame_order(take, name in self._settings.sustained, len(scene.spectra) - start, random)
-            heard = order[max(0, -start) : len(scene.spectra) - start]
-            where = slice(max(0, start), max(0, start) + len(heard))
-            by_band = take.spectra[::4].sum(0) + np.float32(1e-20)
-            gain = np.float32(level * by_band.sum() / (by_band @ colour))
-            scene.spectra[where] += channel.shifted(take.spectra[heard], random) * (colour * gain)
-            for label, active in {**take.also, name: take.active}.items():
-                column = scene.labels[where, self.outputs.index(label)]
-                np.maximum(column, active[heard], out=column)
-            if random.random() > (0.8 if lasting else 0.15):
+            order = self._frame_order(take, name in self._settings.sustained, random)
+            self._place(scene, voice, take, order, start, random)
+            if random.random() > (0.8 if going_on else 0.15):
                 return
             start += len(order) + int(random.uniform(0.2, 1.2) * self._rate)
-            takes = pick(sources, random) if lasting and random.random() < 0.4 else takes
+            takes = pick(sources, random) if going_on and random.random() < 0.4 else takes
 
-    def _frame_order(self, take: Take, sustained: bool, room: int, random: np.random.Generator) -> Indices:
+    def _voice(self, name: str, random: np.random.Generator) -> _Voice:
+        colour = self._channel.colour(random) * self._channel.pass_band(random, 0.6)
+        return _Voice(name, colour, 10 ** (random.uniform(*self._settings.snr_db) / 10))
+
+    def _place(
+        self, scene: Scene, voice: _Voice, take: Take, order: Indices, start: int, random: np.random.Generator
+    ) -> None:
+        heard = order[max(0, -start) : len(scene.spectra) - start]
+        where = slice(max(0, start), max(0, start) + len(heard))
+        by_band = take.spectra[::4].sum(0) + np.float32(1e-20)
+        gain = np.float32(voice.power * by_band.sum() / (by_band @ voice.colour))
+        scene.spectra[where] += self._channel.shifted(take.spectra[heard], random) * (voice.colour * gain)
+        for label, active in {**take.also, voice.kind: take.active}.items():
+            column = scene.labels[where, self.outputs.index(label)]
+            np.maximum(column, active[heard], out=column)
+
+    def _frame_order(self, take: Take, sustained: bool, random: np.random.Generator) -> Indices:
         length = len(take.active)
-        if sustained and take.active.mean() > 0.7 and (choice := random.random()) < 0.35:
-            longest = max(room, 1) if choice < 0.03 else USUAL_TAKE_FRAMES * random.uniform(0.3, 2)
-            return _looped(take, int(longest), random)
+        if sustained and take.active.mean() > UNBROKEN_SHARE and random.random() < 0.33:
+            return _looped(take, int(USUAL_TAKE_FRAMES * random.uniform(0.3, 2)), random)
         tempo = np.exp(random.triangular(-1, 0, 1) * self._settings.stretch)
         return np.arange(0, length, tempo).astype(np.intp).clip(max=length - 1)
 

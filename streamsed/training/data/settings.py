@@ -21,6 +21,7 @@ class SceneSettings(Strict):
     varied: Share = 0.0  # of the recorded sounds; their resonances, contrast and colour are changed
     swelling: Share = 0.0  # of the backgrounds; they rise and fall, as traffic does
     sustained: tuple[str, ...] = ()  # kinds that can go on unbroken for minutes
+    lasting: Share = 0.1  # of the scenes; a sustained sound goes on through most of each
     repeated: tuple[str, ...] = ()  # kinds that can go on for minutes, with pauses
     weights: dict[str, PositiveFloat] = Field(default_factory=dict)  # how often a kind is drawn; 1 by default
     synthetic: dict[str, Share] = Field(default_factory=dict)  # kinds to synthesise, with their share of the draws
