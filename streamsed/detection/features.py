@@ -9,6 +9,8 @@ from streamsed.arrays import Doubles, Floats
 
 SILENCE_DBFS = -120.0
 SILENCE = 10 ** (SILENCE_DBFS / 10)
+CODEC_FRAME_SECONDS = 0.02
+LOUDEST_RESIDUE = 10 ** (-85 / 10)  # Opus leaves -100 dBFS, and GSM -89
 
 
 @dataclass(frozen=True)
@@ -99,10 +101,20 @@ class FrontEnd:
         """(channels, frames, window_size) to (model channels, frames, FFT bins)."""
         bins = np.abs(np.fft.rfft(frames * self._window, self.settings.fft_size))
         power: Floats = np.square(bins, out=bins)
+        self._clear_residue(frames, power)
         if len(power) != self.settings.channels:
             # Mixing by power, unlike adding samples, lets no channel cancel another.
             power = power.mean(axis=0, keepdims=True).repeat(self.settings.channels, axis=0)
         return power
+
+    def _clear_residue(self, frames: Floats, power: Floats) -> None:
+        """Speech codecs decode silence as one faint frame over and over. Deaf to the gain, a network hears a buzzer."""
+        period = round(CODEC_FRAME_SECONDS * self.settings.sample_rate)
+        faint = power @ self._parseval < LOUDEST_RESIDUE
+        if period < self.settings.window_size and faint.any():
+            samples = frames[faint]
+            faint[faint] = (samples[:, period:] - samples[:, :-period]).std(1) < 0.01 * samples.std(1)
+            power[faint] = 0
 
     def levels_dbfs(self, power: Floats) -> Floats:
         """The mean square of each frame's samples, less their DC offset."""

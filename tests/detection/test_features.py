@@ -41,3 +41,10 @@ def test_slaneys_filters_lie_where_librosas_do_and_have_equal_areas():
         front_end.band_hz[[0, 10, 11, 12, 37]], [85.317, 938.49, 1024.856, 1119.114, 10096.408], 1e-5
     )
     np.testing.assert_allclose(front_end.spectra(np.ones((1, 1, 4097), np.float32)), 8192 / 22_050, 1e-3)
+
+
+@pytest.mark.parametrize(("period", "dbfs", "kept"), [(320, -100, False), (320, -70, True), (16_000, -100, True)])
+def test_only_what_is_faint_and_repeats_as_a_codecs_frame_does_is_cleared(period, dbfs, kept):
+    noise = np.random.default_rng(0).normal(0, 10 ** (dbfs / 20), period).astype(np.float32)
+    spectra = FrontEnd(FrontEndSettings()).spectrogram(np.resize(noise, 16_000))[0, 2:-2]
+    assert set(spectra.any(1)) == {kept}

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import streamsed
+from streamsed.audio.media import read_audio
 from streamsed.bundled import DEMO_RECORDING
 from streamsed.evaluation.labels import read_labels
+from tests.audio_files.forms import ffmpeg, needs_ffmpeg
 from tests.detection.feeding import MODELS, RATE, agreement, demo, engine_of, hear
 
 (TRUTH,) = read_labels(DEMO_RECORDING.with_suffix(".tsv")).values()
@@ -50,6 +52,14 @@ def test_a_sound_is_heard_from_the_first_sample_to_the_last(name):
 @pytest.mark.parametrize("rate", [RATE, 48_000])
 def test_digital_silence_holds_no_event(name, value, rate):
     assert hear(engine_of(name), np.full(12 * rate, value, np.float32), rate=rate).events == []
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("options", ["-b:a 24k", "-b:a 16k -ac 2 -ar 48000 -frame_duration 10"])
+def test_silence_that_went_through_opus_holds_no_event(name, options, tmp_path):
+    path = ffmpeg(tmp_path / "muted.opus", f"-af atrim=end=5,volume=-40dB,apad=pad_dur=12 {options}")
+    assert read_audio(path, RATE)[-2 * RATE : -RATE].std() > 0
+    assert [event.label for event in streamsed.tag(path, model=name)] == ["speech"]
 
 
 def test_events_end_when_the_sound_is_muted(name):
