@@ -160,15 +160,16 @@ def test_clips_have_a_lead_in_honour_range_and_keep_under_their_cap(listen, tmp_
     (tmp_path / "clips").mkdir()
     (tmp_path / "clips/birthday.wav").write_bytes(bytes(500_000))
     clips = {"folder": "clips", "lead_in": 0.5, "max_seconds": 1, "max_megabytes": 0.1}
-    listener = listen(settings={**SETTINGS, "clips": clips})
-    sound = np.concatenate([np.zeros(2 * sounds.RATE, np.int16), sounds.noise(3)])
+    listener = listen(settings={**SETTINGS, "threshold": 0.5, "clips": clips})
+    sound = sounds.speech()
     listener.push("hall", sound.tobytes())
     first = listener.expect(type="clip")
     whole = listener.get(f"/{first['url']}").body
     with wave.open(io.BytesIO(whole)) as clip:
         saved = np.frombuffer(clip.readframes(10**6), np.int16)
-    start = max(0, round((listener.expect(type="onset")["onset"] - 0.5) * sounds.RATE))
-    assert len(saved) >= sounds.RATE
+    start = round((listener.expect(type="onset")["onset"] - 0.5) * sounds.RATE)
+    assert start > 0
+    assert len(saved) == 1.5 * sounds.RATE
     assert np.array_equal(saved, sound[start : start + len(saved)])
     for asked, part in {"0-1": slice(0, 2), "100-": slice(100, None), "-7": slice(-7, None)}.items():
         response = listener.get(f"/{first['url']}", {"Range": f"bytes={asked}"})
@@ -178,8 +179,8 @@ def test_clips_have_a_lead_in_honour_range_and_keep_under_their_cap(listen, tmp_
     assert listener.get("/clips/birthday.wav").status == 404
 
     for _ in range(3):
-        listener.push("hall", HUM)
+        listener.push("hall", sound.tobytes())
     listener.until(lambda: len(matching(listener.messages, type="clip")) == 4)
     assert listener.get(f"/{first['url']}").status == 404
-    assert len(json.loads(listener.get("/history").body)["clips"]) in (2, 3)
+    assert len(json.loads(listener.get("/history").body)["clips"]) == 2
     assert 500_000 < sum(path.stat().st_size for path in (tmp_path / "clips").iterdir()) <= 600_000
