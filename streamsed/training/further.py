@@ -20,7 +20,7 @@ from streamsed.training.data.wave_scenes import RATE, WaveMixer, write_scenes
 
 SCENE_SECONDS = 30
 SCENES_PER_CLASS, TARGETS_PER_SCENE = 14, 2
-BACKGROUND_SECONDS = 30
+BACKGROUND_SECONDS = 120
 log = logging.getLogger(__name__)
 
 

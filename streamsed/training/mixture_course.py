@@ -1,7 +1,7 @@
 """Supervised training on scenes that are mixed on the fly."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,8 +16,9 @@ from streamsed.errors import DataError
 from streamsed.evaluation.labels import read_labels
 from streamsed.training.data.scenes import Scene
 from streamsed.training.data.settings import MixtureSettings
+from streamsed.training.distillation import Tutor
 from streamsed.training.frame_loss import FrameLoss
-from streamsed.training.networks.base import Network
+from streamsed.training.networks.base import Network, Prediction
 from streamsed.training.networks.capsules import CapsNet
 from streamsed.training.networks.timeline import Carry
 from streamsed.training.recipe import Recipe
@@ -50,6 +51,7 @@ class MixtureCourse:
         if strange := sorted(set(recipe.further_classes) - set(self.outputs)):
             raise DataError(f"the sound bank has no other/{strange[0]}: take it out of further_classes")
         self._frame_loss = FrameLoss(data, len(recipe.classes), recipe.score_seconds)
+        self._tutor = Tutor(recipe.distillation, recipe, self.outputs, team.device) if recipe.distillation else None
         causal = recipe.network.causal
         self._unit = recipe.network.cell_frames
         self._frames = recipe.clip_frames
@@ -79,15 +81,26 @@ class MixtureCourse:
         if isinstance(student, CapsNet):
             return student.loss(features, labels, self._data.positive_weight)
         prediction = student(features, carry)
-        if carry and prediction.early is not None:
-            lag = carry.settings.lookahead_steps * self._recipe.network.scores_per_step
-            delayed = carry.with_past("labels", labels[:, None], lag)[:, 0, :-lag]
-            early = self._frame_loss(prediction.early, labels)
-            return self._frame_loss(prediction.strong, delayed) + self._data.early_weight * early
+        if carry:
+            loss = self._both_heads(self._frame_loss, prediction, labels, carry, "labels")
+            if self._tutor and self._tutor.is_due(step, steps):
+                scores = self._tutor.scores(features)
+                by_output = self._both_heads(self._tutor.loss_by_output, prediction, scores, carry, "tutor")
+                loss = loss + self._frame_loss.weighted(by_output)
+            return loss
         assert prediction.weak is not None
         weak = functional.binary_cross_entropy(prediction.weak, labels.amax(1), reduction="none")
         weak = self._frame_loss.weighted(weak.mean(0))
         return self._frame_loss(prediction.strong, labels) + self._data.weak_weight * weak
+
+    def _both_heads(
+        self, loss: Callable[[Tensor, Tensor], Tensor], prediction: Prediction, targets: Tensor, carry: Carry, key: str
+    ) -> Tensor:
+        """The late head's targets are delayed by its look-ahead, and carried to the next batch under `key`."""
+        assert prediction.early is not None
+        lag = carry.settings.lookahead_steps * self._recipe.network.scores_per_step
+        delayed = carry.with_past(key, targets[:, None], lag)[:, 0, :-lag]
+        return loss(prediction.strong, delayed) + self._data.early_weight * loss(prediction.early, targets)
 
     def _clips(self, random: np.random.Generator) -> list[Scene]:
         pieces = int(random.choice([2, 3, 5, 10])) if random.random() < SHORT_WINDOW_SHARE else 1

@@ -38,6 +38,12 @@ class OptimiserSettings(Strict):
     mixed_precision: bool = True  # on a GPU with bfloat16
 
 
+class DistillationSettings(Strict):
+    model: str
+    weight: PositiveFloat = 3.0
+    share: float = Field(1.0, gt=0, le=1)  # the last part of the run, in which it applies
+
+
 class Recipe(Strict):
     name: str
     description: str = ""
@@ -54,6 +60,7 @@ class Recipe(Strict):
     tuning: Aims | None = None  # None: an event is a run of scores above 0.5, as in the paper
     decoder: dict[str, DecoderSettings] = Field(default_factory=dict)  # for classes that tuning must leave alone
     start_from: str | None = None  # a model, whose weights are taken wherever their names and shapes fit
+    distillation: DistillationSettings | None = None
     reference_clips: NonNegativeInt = 0  # of a bank's training clips, whose prints the model keeps for `teach`
     seed: NonNegativeInt = 0
     validate_every: PositiveInt | None = None  # steps; by default an epoch, or 1000 where there are none
@@ -90,6 +97,8 @@ class Recipe(Strict):
             raise ValueError("data.scenes.implies names something that is not among the classes")
         if self.further_classes and (capsules or self.data.kind != "mixtures"):
             raise ValueError("further_classes needs a sound bank, and a network of kind crnn")
+        if self.distillation and not self.network.causal:
+            raise ValueError("distillation is for a streaming network: take it out, or set network.causal")
         if desed and (self.network.causal or self.tuning):
             raise ValueError("DESED recipes train windowed networks and tune nothing: take out `causal` and `tuning`")
         return self

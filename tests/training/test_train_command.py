@@ -19,7 +19,7 @@ from streamsed.training.run import first_state, make_course
 from streamsed.training.team import Team
 
 CLASSES = "classes=[beep, hiss]"
-PLAIN_BANK = ["further_classes=[]", "data.scenes={}", "reference_clips=0", "start_from=null"]
+PLAIN_BANK = ["further_classes=[]", "data.scenes={}", "reference_clips=0", "start_from=null", "distillation=null"]
 TINY = [CLASSES, "network.width=4", "network.gru_units=16"]
 QUICK = ["data.batch_size=6", "data.clip_seconds=2.56", "optimiser={steps: 150, warmup_steps: 5, rate: 0.02}"]
 SMALL_DESED = [*TINY, "data.batch_sizes=[2, 2, 2]", "data.clip_seconds=2", "optimiser.steps=6", "validate_every=3"]

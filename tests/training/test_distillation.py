@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+import torch
+
+from streamsed.detection.features import FrontEnd
+from streamsed.errors import SettingsError
+from streamsed.training.distillation import Tutor
+from streamsed.training.recipe_files import load_recipe
+from streamsed.training.run import first_state, make_course
+from streamsed.training.team import Team
+from tests.detection.feeding import demo
+
+CPU = torch.device("cpu")
+OUTPUTS = ["kettle", "dog", "speech"]
+
+
+def tutor(*changes):
+    recipe = load_recipe("home", changes)
+    return Tutor(recipe.distillation, recipe, OUTPUTS, CPU)
+
+
+def test_scores_go_by_name_and_an_unknown_class_takes_no_loss():
+    features = torch.from_numpy(FrontEnd(load_recipe("home").front_end).features(demo()))[None, :, :500]
+    scores = tutor().scores(features)
+    talk, bark = scores[0, 30:100].mean(0), scores[0, 135:145].mean(0)
+    assert talk[2] > 0.5 > talk[1]
+    assert bark[1] > 0.5 > bark[2]
+    assert (tutor().loss_by_output(torch.zeros_like(scores), scores) > 0).tolist() == [False, True, True]
+
+
+def test_it_adds_to_the_loss_in_the_last_part_of_a_run_alone(bank, cache):
+    small = ["further_classes=[]", "data.scenes={}", "classes=[beep, alarm]", "data.scenes.synthetic={alarm: 1}"]
+
+    def loss(distillation, step):
+        recipe = load_recipe("home", [*small, "data={takes: 0.01, batch_size: 2}", f"distillation={distillation}"])
+        course = make_course(recipe, bank, cache, Team(CPU))
+        state = first_state(recipe, course)
+        networks = {"student": state.network(state.weights["student"])}
+        return course.loss(networks, step, 10, np.random.default_rng(0)).item()
+
+    assert loss("null", 5) == loss("{share: 0.5}", 4) < loss("{share: 0.5}", 5)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [("distillation.model=home", "no windowed crnn"), ("front_end.mels=32", "front_end and frames")],
+)
+def test_a_model_that_cannot_teach_is_refused(change, cause):
+    with pytest.raises(SettingsError, match=cause):
+        tutor(change)
