@@ -128,15 +128,15 @@ def _best_decoders(reel: Reel, aims: Aims) -> dict[str, DecoderSettings]:
 def tuned(
     model: Model, truth: Mapping[str, Sequence[Label]], aims: Aims, fixed: Collection[str], idle: Collection[str] = ()
 ) -> Model:
-    """`truth` goes by the recordings' paths. A class that is `fixed`, or has no true event, keeps its settings.
+    """`truth` goes by the recordings' paths. A class that is `fixed`, or has no true event, keeps its decoder settings.
 
     The `idle` recordings hold no class, and bear on the thresholds alone.
     """
-    truth = {path: [sound for sound in sounds if sound.label not in fixed] for path, sounds in truth.items()}
-    if not any(truth.values()):
+    free = {path: [sound for sound in sounds if sound.label not in fixed] for path, sounds in truth.items()}
+    if not any(free.values()):
         return model
     (member,) = model.card.members
     plain = Engine(_with_member(model, member.unsmoothed()), RunOptions(hop_seconds=member.span_seconds / 2))
     model = _with_member(model, _best_smoothing(record_reel(plain, truth), member, aims))
-    reel = record_reel(Engine(model), {**truth, **dict.fromkeys(idle, ())})
+    reel = record_reel(Engine(model), {**free, **dict.fromkeys(idle, ())})
     return replace(model, card=replace(model.card, decoder=model.card.decoder | _best_decoders(reel, aims)))
