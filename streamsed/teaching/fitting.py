@@ -19,7 +19,7 @@ RECORDED_SHARE = 1 / 3  # of a clip's weight; its stagings have the rest
 BIAS_INPUT = 3.0
 # The bar.
 REFERENCE_QUANTILE, REFERENCE_MARGIN = 0.99, 0.045
-NEGATIVE_MARGIN = 0.03
+NEGATIVE_MARGIN = 0.06
 RISE = 0.33  # how far it goes on from the other sounds towards the clips left out
 # Real sounds come nearer than made-up ones do, so from those it goes further, up to a limit in cosine.
 MADE_UP_RISE, MADE_UP_LIMIT = 0.9, 0.3
@@ -34,6 +34,9 @@ class Fit:
     bar: float
     left_out: list[Floats]  # for each clip, its takes' scores from a class taught without it; empty for a single clip
     firing_kinds: list[str]  # the kind of each reference sound that sets the class off
+
+    def fires_on(self, prints: Floats) -> bool:
+        return bool((prints @ self.direction > self.bar).any())
 
 
 def _positives(clips: list[Takes]) -> tuple[Floats, Doubles]:

@@ -3,8 +3,9 @@
 import hashlib
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -23,12 +24,13 @@ from streamsed.teaching.examples import Examples, takes_of
 from streamsed.teaching.finding import Clip, Found, find_sound
 from streamsed.teaching.fitting import Fit, fit, nearest
 from streamsed.teaching.reference import Reference, has_reference, teaching_member, with_reference_sounds
-from streamsed.teaching.staging import noise
+from streamsed.teaching.staging import noise, staged
 
 MOST_CLIPS, MOST_CLIP_MINUTES, MOST_NEGATIVE_MINUTES = 200, 10, 120
 SHORTEST_CLIP_SECONDS = 0.1
 STAGINGS, MOST_STAGINGS_PER_CLIP = 30, 8
 KEPT_NEGATIVES = 1000
+STAGED_NEGATIVES, LONGEST_STAGED_SECONDS = 10, 20
 LABEL = re.compile(r"\w([\w -]{0,62}\w)?")
 # Columns of a score table, and topics beside a class's in MQTT.
 RESERVED_LABELS = ("onset", "offset", "available", "enabled", "problem", "status")
@@ -59,11 +61,15 @@ def checked_label(label: str, card: Card) -> str:
     return known or label
 
 
+def _seconds(path: Path) -> float:
+    with Media(path) as media:
+        return media.duration_seconds or 0.0
+
+
 def _check_length(paths: Sequence[Path], minutes: int, what: str, remedy: str) -> None:
     seconds = 0.0
     for path in paths:
-        with Media(path) as media:
-            seconds += media.duration_seconds or 0.0
+        seconds += _seconds(path)
         if seconds > 60 * minutes:
             raise AudioError(f"{what} last over {minutes} minutes together, which is the limit: {remedy}")
 
@@ -94,6 +100,19 @@ def _nothing(ear: Ear, whitening: Whitening, random: np.random.Generator) -> Flo
     sounds = [np.zeros(length), *(1e-3 * noise(length, random) for _ in range(2))]
     heard = [ear.hear(sound.astype(np.float32)) for sound in sounds]
     return np.concatenate([thinned(each.prints(whitening), each.frame_seconds) for each in heard])
+
+
+def _heard_again(
+    paths: Sequence[Path], ear: Ear, whitening: Whitening, random: np.random.Generator
+) -> Iterator[Floats]:
+    """Short negatives in other rooms. A false alarm never comes back quite as it was recorded."""
+    short = (path for path in paths if SHORTEST_CLIP_SECONDS < _seconds(path) <= LONGEST_STAGED_SECONDS)
+    for path in islice(short, STAGED_NEGATIVES):
+        samples = read_audio(path, ear.rate)
+        whole = np.array([[0, len(samples) / ear.rate]])
+        for _ in range(MOST_STAGINGS_PER_CLIP):
+            heard = ear.hear(staged(samples, whole, ear.rate, random, speed_change=0)[0])
+            yield thinned(heard.prints(whitening), heard.frame_seconds)
 
 
 def _with_class(model: Model, taught: TaughtClass) -> Model:
@@ -145,6 +164,11 @@ def teach(
     takes = [takes_of(clip, own.sound, stagings, ear, whitening, random) for clip, own in pairs]
     examples = Examples(old.clips + takes, np.concatenate(list(negatives.values())))
     result = fit(examples, reference)
+    # A negative that still fires holds the sound itself, and more of it would leave the class deaf.
+    stopped = [path for path in not_paths if not result.fires_on(negatives[str(path)])]
+    if again := list(_heard_again(stopped, ear, whitening, random)):
+        examples = replace(examples, negatives=np.concatenate([examples.negatives, *again]))
+        result = fit(examples, reference)
     hits = sum(bool(scores[0] > DECODER.threshold) for scores in result.left_out) if result.left_out else None
     taught = TaughtClass(label, number, tuple(result.direction.tolist()), result.bar, (*known, *clips), hits)
     kept = replace(examples, negatives=nearest(examples.negatives, result.direction, KEPT_NEGATIVES))
@@ -154,5 +178,5 @@ def teach(
         result,
         reference,
         {clip.path: own.sound for clip, own in pairs},
-        [name for name, prints in negatives.items() if (prints @ result.direction > result.bar).any()],
+        [name for name, prints in negatives.items() if result.fires_on(prints)],
     )

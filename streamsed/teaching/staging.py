@@ -38,9 +38,11 @@ def noise(length: int, random: np.random.Generator, spread_db: float = 3.0) -> D
     return samples
 
 
-def staged(samples: Floats, spans: Doubles, rate: int, random: np.random.Generator) -> tuple[Floats, Doubles]:
+def staged(
+    samples: Floats, spans: Doubles, rate: int, random: np.random.Generator, speed_change: float = MOST_SPEED_CHANGE
+) -> tuple[Floats, Doubles]:
     """The new recording, and where in it the (n, 2) `spans` of seconds have come to lie."""
-    speed = 1 + random.uniform(-MOST_SPEED_CHANGE, MOST_SPEED_CHANGE)
+    speed = 1 + random.uniform(-speed_change, speed_change)
     lead = round(LEAD_SECONDS * rate)
     sound = np.pad(soxr.resample(samples, round(rate * speed, -1), rate), (lead, round(TAIL_SECONDS * rate)))
     spans = spans / speed + LEAD_SECONDS

@@ -56,10 +56,10 @@ def test_the_file_measures_as_printed(pair, scenes, evaluated):
     path, report = pair
     assert_measures_as_fitted(path, row(report, "fused"), scenes, evaluated)
     onnx.checker.check_model(path)
-    model, home = load_model(path), load_model("home")
+    model, home, windowed = map(load_model, (path, "home", "home-10s"))
     assert (model.name, model.card.description) == ("pair", "Two.")
     assert home.card.licence in model.card.licence
-    assert model.card.off_by_default == home.card.off_by_default
+    assert model.card.off_by_default == tuple(dict.fromkeys(home.card.off_by_default + windowed.card.off_by_default))
     assert {each.name[:2] for each in model.proto.graph.initializer if "/training/" in each.name} == {"0/"}
     assert "2 networks" in card_text(model.card)
     assert "siren" in next(line for line in report.splitlines() if "not fitted" in line)
