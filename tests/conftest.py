@@ -11,3 +11,5 @@ settings.load_profile("seeded")
 
 # A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if hasattr(signal, "SIGHUP"):  # and likewise under nohup
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)

@@ -14,6 +14,8 @@ import sys
 import time
 from typing import Any
 
+from streamsed.signals import STOP_SIGNALS
+
 BLOCK_HEADER = struct.Struct("<d")
 BUFFER_SECONDS = 0.32
 NO_PORTAUDIO = "PortAudio is not installed; on Debian or Ubuntu, run `sudo apt install libportaudio2`"
@@ -53,9 +55,9 @@ def _copy_blocks(stream: Any) -> None:
 
 
 def main() -> None:
-    # Ctrl-C and service managers signal every process. The parent ends this one once it has closed its events.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    # Terminals and service managers signal every process. The parent ends this one once it has closed its events.
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
     try:
         import sounddevice
     except OSError:

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from streamsed.cli.out_model import check_taught_classes, claimed_out
 from streamsed.detection.model import save_model
 from streamsed.errors import UsageError
 
@@ -15,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--precision", choices=("fp32", "int8", "fp16"), default="fp32", help="int8 is for a CPU, fp16 for a GPU")
 
 
-def run(arguments: argparse.Namespace) -> int:
+def _export(arguments: argparse.Namespace) -> int:
     from streamsed.training.checkpoint import FILE_NAME, load_checkpoint
     from streamsed.training.finish import finished_model
     from streamsed.training.report import report
@@ -23,8 +24,14 @@ def run(arguments: argparse.Namespace) -> int:
     path = arguments.checkpoint / FILE_NAME if arguments.checkpoint.is_dir() else arguments.checkpoint
     if arguments.out.resolve() == path.resolve():
         raise UsageError("--out names the checkpoint itself: choose another file")
+    check_taught_classes(arguments.out, lambda _: False, "choose another --out")
     state = load_checkpoint(path)
     model = finished_model(state, state.best_network, arguments.out, arguments.data, arguments.precision)
     save_model(model)
     print(report(model, state.recipe))
     return 0
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with claimed_out(arguments.out):
+        return _export(arguments)

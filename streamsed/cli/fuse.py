@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from streamsed.cli.model_flags import add_run_flags, run_options
-from streamsed.cli.out_model import add_out_flags, check_out, check_taught_classes, save_as
+from streamsed.cli.out_model import add_out_flags, check_out, check_taught_classes, claimed_out, save_as
 from streamsed.cli.truth_flags import TRUTH_HELP, add_truth_flags, read_truth
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import load_model
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_flags(parser)
 
 
-def run(arguments: argparse.Namespace) -> int:
+def _fuse(arguments: argparse.Namespace) -> int:
     if arguments.hold_out is not None and not 0 < arguments.hold_out < 1:
         raise UsageError(f"--hold-out is a share between 0 and 1, such as 0.3, not {arguments.hold_out:g}")
     models, running = fusable([load_model(name) for name in arguments.models]), run_options(arguments)
@@ -70,3 +70,8 @@ def run(arguments: argparse.Namespace) -> int:
     print_fusion(alone, fit, task, held_out)
     log.info("Wrote %s", arguments.out)
     return 0
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with claimed_out(arguments.out):
+        return _fuse(arguments)

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from streamsed.errors import StreamsedError, UsageError
+from streamsed.signals import Terminated, unwinding_on_termination
 
 # Each is a module beside this one, with add_arguments(parser) and run(arguments) -> exit status.
 COMMANDS = {
@@ -47,7 +48,8 @@ def _run(argv: Sequence[str]) -> int:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
-    status: int = arguments.run(arguments)
+    with unwinding_on_termination():
+        status: int = arguments.run(arguments)
     sys.stdout.flush()
     return status
 
@@ -77,5 +79,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
+    except Terminated as signal:
+        return signal.exit_status
     except KeyboardInterrupt:
         return INTERRUPTED

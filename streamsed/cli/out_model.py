@@ -1,13 +1,14 @@
 """The flags of every command that writes a model made from others."""
 
 import argparse
-import tempfile
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
+from streamsed.atomic import claimed
 from streamsed.detection.card import TaughtClass
-from streamsed.detection.model import Model, load_model, save_model
+from streamsed.detection.model import Model, bundled_models, load_model, model_path, save_model
 from streamsed.errors import ModelError, UsageError
 
 
@@ -16,17 +17,18 @@ def add_out_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--name", help="the new model's name (default: that of its file)")
 
 
-def check_out(out: Path, inputs: Iterable[Model]) -> None:
-    """Finds now what would otherwise stop the work at its very end, or cost the user a file."""
+def claimed_out(out: Path) -> AbstractContextManager[None]:
+    """Holds `out` for this command alone. Finds now what would otherwise stop the work at its very end."""
     if out.suffix.lower() != ".onnx" or out.is_dir():
         raise UsageError(f"--out must name a file that ends in .onnx, not {out}")
+    if out.exists() and any(out.samefile(model_path(bundled)) for bundled in bundled_models()):
+        raise UsageError(f"--out would overwrite the bundled model {out}: choose another name")
+    return claimed(out)
+
+
+def check_out(out: Path, inputs: Iterable[Model]) -> None:
     if out.exists() and any(out.samefile(model.path) for model in inputs):
         raise UsageError(f"--out would overwrite {out}, which is also an input: choose another name")
-    folder = next(parent for parent in out.resolve().parents if parent.exists())
-    try:
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise ModelError(f"{out} cannot be written ({error.strerror}): choose another --out") from None
 
 
 def check_taught_classes(out: Path, may_go: Callable[[TaughtClass], bool], remedy: str) -> None:

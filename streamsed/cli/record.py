@@ -4,7 +4,6 @@ import argparse
 import logging
 import math
 import re
-import signal
 import sys
 from contextlib import closing, suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import Progress
 
+from streamsed.atomic import claimed
 from streamsed.audio.local import FileSource
 from streamsed.audio.recording import Recording
 from streamsed.audio.sources import Source
@@ -21,6 +21,7 @@ from streamsed.service.inputs import DEFAULT_DEVICE, make_source
 from streamsed.service.settings import StreamSettings, load_settings
 from streamsed.service.streams.inbox import adjusted
 from streamsed.settings_files import checked
+from streamsed.signals import on_stop
 
 # A slash, a login, an extension or an IP address. A dot alone does not tell: "USB2.0 Camera" is a microphone.
 PATH_OR_ADDRESS = re.compile(r"[/\\@]|\.[A-Za-z]\w*$|^[\d.]{7,}")
@@ -62,55 +63,62 @@ def _of_text(text: str, raw: str | None) -> tuple[Source, StreamSettings]:
     return source, stream
 
 
-def _interruptions() -> list[int]:
-    """SIGINT and SIGTERM raise KeyboardInterrupt, and are noted too: PyAV swallows one that comes while it writes."""
-    noted: list[int] = []
-
-    def interrupt(number: int, _: object) -> None:
-        noted.append(number)
-        raise KeyboardInterrupt
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, interrupt)
-    return noted
-
-
 def _copy(source: Source, stream: StreamSettings, recording: Recording, seconds: float) -> None:
-    interruptions = _interruptions()
+    is_stopping = is_waiting = False
+
+    def stop(_: int) -> None:
+        """Breaks off only a wait for audio, never a write. It is noted too, since PyAV may swallow the exception."""
+        nonlocal is_stopping, is_waiting
+        is_stopping = True
+        if is_waiting:
+            is_waiting = False
+            raise KeyboardInterrupt
+
     progress = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
-    with progress, closing(source.blocks()) as blocks:
+    with on_stop(stop), progress, closing(source.blocks()) as blocks, recording, suppress(KeyboardInterrupt):
         task = progress.add_task("Recording", total=seconds)
-        for block in blocks:
+        while not is_stopping:
+            try:
+                is_waiting = True
+                block = next(blocks, None)
+            finally:
+                is_waiting = False
+            if block is None:
+                break
             wanted = max(1, round((seconds - recording.seconds) * block.sample_rate))
             if len(block.samples):
                 recording.add(adjusted(block._replace(samples=block.samples[:wanted]), stream))
-            if len(block.samples) >= wanted or interruptions:
+            if len(block.samples) >= wanted:
                 return
             progress.update(task, completed=recording.seconds)
-    if source.reconnects or not recording.seconds:
+    if not is_stopping and (source.reconnects or not recording.seconds):
         raise AudioError(f"{source.shown}: the stream stopped")
 
 
-def run(arguments: argparse.Namespace) -> int:
-    out, seconds = arguments.out, arguments.seconds
-    if not 0 < seconds < math.inf:
-        raise UsageError("--seconds must be above 0")
+def _record(arguments: argparse.Namespace, recording: Recording) -> None:
+    out = arguments.out
     if out.is_dir() or (out.is_file() and out.stat().st_size and not arguments.overwrite):
         raise UsageError(f"{out} exists; choose another name, or pass --overwrite")
-    recording = Recording(out)
     text, config = arguments.source, arguments.config
     source, stream = _of_settings(text, config, arguments.raw) if config else _of_text(text, arguments.raw)
     source.check()
     if isinstance(source, FileSource) and out.exists() and out.samefile(source.path):
         raise UsageError(f"{out} is the source itself, and would be cut short; choose another name for --out")
     try:
-        with recording, suppress(KeyboardInterrupt):
-            _copy(source, stream, recording, seconds)
+        _copy(source, stream, recording, arguments.seconds)
     except AudioError as error:
         kept = f" (the first {recording.seconds:.1f} s are in {out})" if recording.seconds else ""
         raise AudioError(f"{error}{kept}") from None
     if not recording.seconds:
         raise AudioError(f"{source.shown} had given no audio yet, so nothing was saved")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not 0 < arguments.seconds < math.inf:
+        raise UsageError("--seconds must be above 0")
+    recording = Recording(arguments.out)
+    with claimed(arguments.out):
+        _record(arguments, recording)
     level = f"peak {20 * math.log10(recording.peak):.0f} dBFS" if recording.peak else "all silent; is it muted?"
-    log.info("%s: %.1f s, %s", out, recording.seconds, level)
+    log.info("%s: %.1f s, %s", arguments.out, recording.seconds, level)
     return 0

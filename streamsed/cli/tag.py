@@ -1,8 +1,6 @@
 """`streamsed tag`: the sounds in files and folders."""
 
 import argparse
-import signal
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -82,6 +80,5 @@ def run(arguments: argparse.Namespace) -> int:
         clip_margin_seconds=arguments.clip_margin,
         timeout_seconds=arguments.timeout,
     )
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwinding stops the workers
     destination = Destination(arguments.output, arguments.format)
     return Run(job, engine, destination, arguments.report).tag(arguments.paths, arguments.jobs, arguments.cluster)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from streamsed.cli.model_flags import add_run_flags, run_options
-from streamsed.cli.out_model import add_out_flags, check_out, check_taught_classes, save_as
-from streamsed.detection.model import Model, bundled_models, load_model, model_path
+from streamsed.cli.out_model import add_out_flags, check_taught_classes, claimed_out, save_as
+from streamsed.detection.model import Model, load_model
 from streamsed.detection.thresholds import spelling
 from streamsed.errors import AudioError, UsageError
 from streamsed.tagging.inputs import find_recordings
@@ -52,8 +52,6 @@ def _paths(arguments: Sequence[str]) -> list[Path]:
 def _model(name: str | None, out: Path, replaced: str | None) -> Model:
     if not out.exists() or not out.stat().st_size:
         return load_model(name)
-    if any(out.samefile(model_path(bundled)) for bundled in bundled_models()):
-        raise UsageError(f"--out would overwrite the bundled model {out}: choose another name")
     earlier = load_model(out)
     if name is None:
         log.info("Adding to %s", out)
@@ -64,8 +62,7 @@ def _model(name: str | None, out: Path, replaced: str | None) -> Model:
     return model
 
 
-def run(arguments: argparse.Namespace) -> int:
-    check_out(arguments.out, [])
+def _teach(arguments: argparse.Namespace) -> int:
     model = _model(arguments.model, arguments.out, spelling(arguments.label) if arguments.replace else None)
     clips, negatives = _paths(arguments.clips), _paths(arguments.negatives)
     if both := set(clips) & set(negatives):
@@ -75,3 +72,8 @@ def run(arguments: argparse.Namespace) -> int:
     print(report(lesson))
     log.info("Wrote %s: use it with --model", arguments.out)
     return 0
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with claimed_out(arguments.out):
+        return _teach(arguments)

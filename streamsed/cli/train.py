@@ -1,6 +1,7 @@
 """`streamsed train`: from a folder of recordings, or from a recipe, to a model file."""
 
 import argparse
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ from streamsed.errors import UsageError
 
 if TYPE_CHECKING:
     from streamsed.training.recipe import Recipe
+    from streamsed.training.team import Team
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +51,18 @@ def _recipes(arguments: argparse.Namespace) -> "dict[str, Recipe]":
     return {"": own_recipe(folder, choices, changes)}
 
 
+def _train(recipe: "Recipe", data: Path, out: Path, cache: Path, team: "Team") -> None:
+    from streamsed.cli.out_model import check_taught_classes, claimed_out
+    from streamsed.training.report import report
+    from streamsed.training.run import train
+
+    # The claim on the model stands for the whole run's folder.
+    with claimed_out(out / "model.onnx") if team.leads else nullcontext():
+        check_taught_classes(out / "model.onnx", lambda _: False, "move it, or choose another --out")
+        if model := train(recipe, data, out, cache, team):
+            print(report(model, recipe))
+
+
 def run(arguments: argparse.Namespace) -> int:
     if arguments.out is None and not arguments.describe:
         raise UsageError("train needs --out: a folder for the run")
@@ -60,13 +74,9 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     if arguments.data is None:
         raise UsageError("train needs --data: the folder of the training data")
-    from streamsed.training.report import report
-    from streamsed.training.run import train
     from streamsed.training.team import joined_team
 
     with joined_team() as team:
         for variant, recipe in recipes.items():
-            out, cache = arguments.out / variant, arguments.cache or arguments.out / "cache"
-            if model := train(recipe, arguments.data, out, cache, team):
-                print(report(model, recipe))
+            _train(recipe, arguments.data, arguments.out / variant, arguments.cache or arguments.out / "cache", team)
     return 0

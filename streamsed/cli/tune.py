@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from streamsed.cli.model_flags import add_model_flags, run_options, stream_options
-from streamsed.cli.out_model import add_out_flags, check_out, check_taught_classes, save_as
+from streamsed.cli.out_model import add_out_flags, check_out, check_taught_classes, claimed_out, save_as
 from streamsed.cli.truth_flags import TRUTH_HELP, add_truth_flags, read_truth
 from streamsed.detection.card import DecoderSettings
 from streamsed.detection.engine import Engine
@@ -85,7 +85,7 @@ def _for_few_false_alarms(engine: Engine, options: StreamOptions, arguments: arg
     return decoder, partial(print_quietening, night, card, decoder, counts)
 
 
-def run(arguments: argparse.Namespace) -> int:
+def _tune(arguments: argparse.Namespace) -> int:
     _check_usage(arguments)
     model, options = load_model(arguments.model), stream_options(arguments)
     check_out(arguments.out, [model])
@@ -98,3 +98,8 @@ def run(arguments: argparse.Namespace) -> int:
     print_report()  # last, so that a closed pipe costs no work
     log.info("Wrote %s", arguments.out)
     return 0
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with claimed_out(arguments.out):
+        return _tune(arguments)

@@ -1,5 +1,6 @@
 """A run's state on disk."""
 
+import io
 import pickle
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,8 +48,10 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         plain = vars(self) | {"format": CHECKPOINT_FORMAT, "recipe": self.recipe.model_dump(mode="json")}
+        data = io.BytesIO()  # torch reports a full disk as a fault of its own
+        torch.save(plain, data)
         with written_whole(path) as partial:
-            torch.save(plain, partial)
+            partial.write_bytes(data.getbuffer())
 
 
 def load_checkpoint(path: Path) -> Checkpoint:

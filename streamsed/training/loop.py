@@ -3,11 +3,8 @@
 import copy
 import logging
 import math
-import signal
-import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +12,7 @@ import torch
 from rich.progress import track
 
 from streamsed.errors import StreamsedError
+from streamsed.signals import stop_requests
 from streamsed.training.checkpoint import FILE_NAME, Checkpoint
 from streamsed.training.course import Course
 from streamsed.training.curves import plot_curves, write_log
@@ -27,17 +25,6 @@ CHECKPOINT_SECONDS = 120
 LOG_STEPS = 100
 VALIDATION_STEPS = 1000  # for data without epochs
 log = logging.getLogger(__name__)
-
-
-@contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    stop = threading.Event()
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 class Trainer:
@@ -57,7 +44,7 @@ class Trainer:
         state, leads = self._state, self._team.leads
         every = state.recipe.validate_every or self._course.steps_per_epoch or VALIDATION_STEPS
         losses, saved_at = [], time.monotonic()
-        with _stop_requests() as stop:
+        with stop_requests() as stop:
             for _ in track(
                 range(state.step, state.steps), "Training", state.steps, state.step, console=CONSOLE, disable=not leads
             ):

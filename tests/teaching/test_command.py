@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -116,3 +117,17 @@ def test_a_tuned_copy_of_a_taught_model_may_be_made_again(mine, chimes, tmp_path
 def test_a_bundled_model_is_not_overwritten(capsys):
     assert run("teach", "bell", "--out", MODELS / "home.onnx") == 2
     assert "bundled model" in capsys.readouterr().err
+
+
+def test_teaching_again_keeps_the_models_mode(mine, tmp_path):
+    out = Path(shutil.copy(mine, tmp_path))
+    out.chmod(0o600)
+    before = out.stat().st_mode
+    assert run("teach", "ratchet", *recordings(tmp_path / "ratchets", ratchet(), 1), "--out", out) == 0
+    assert out.stat().st_mode == before
+
+
+def test_export_does_not_write_over_a_taught_class(mine, tmp_path, capsys):
+    pytest.importorskip("torch")
+    assert run("export", tmp_path, "--out", shutil.copy(mine, tmp_path)) == 2
+    assert "was taught doorbell, which would be lost" in capsys.readouterr().err

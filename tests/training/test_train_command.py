@@ -11,6 +11,7 @@ import torch
 from streamsed.bundled import DEMO_RECORDING
 from streamsed.cli.main import main
 from streamsed.detection.model import load_model
+from streamsed.signals import STOP_SIGNALS
 from streamsed.training import loop
 from streamsed.training.checkpoint import load_checkpoint
 from streamsed.training.export.exporter import training_weights
@@ -79,14 +80,15 @@ def test_student_and_teacher_are_scored_as_evaluate_scores_them(unbroken, desed,
     assert main(["compare", str(unbroken)]) == 0
 
 
-def test_sigterm_writes_a_checkpoint_and_the_run_resumes_to_the_same_weights(
+def test_a_signal_writes_a_checkpoint_and_the_run_resumes_to_the_same_weights(
     unbroken, desed, cache, tmp_path, monkeypatch, capsys
 ):
     command, step = words("desed/sound-bank", desed, tmp_path, cache, SMALL_DESED), loop.Trainer.step
+    signals = list(STOP_SIGNALS)
     with monkeypatch.context() as patch:
-        patch.setattr(loop.Trainer, "step", lambda self: signal.raise_signal(signal.SIGTERM) or step(self))
-        assert main(command) == main(command) == 1
-    assert "stopped at step 2 of 6" in capsys.readouterr().err
+        patch.setattr(loop.Trainer, "step", lambda self: signal.raise_signal(signals.pop()) or step(self))
+        assert {main(command) for _ in STOP_SIGNALS} == {1}
+    assert f"stopped at step {len(STOP_SIGNALS)} of 6" in capsys.readouterr().err
     assert main([*command, "--seed", "5"]) == 1
     assert "was trained with another `seed`" in capsys.readouterr().err
     assert main(command) == 0
