@@ -7,11 +7,12 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from streamsed.atomic import is_device, text_written_whole, written_whole
+from streamsed.atomic import is_device, open_text, text_written_whole
 from streamsed.errors import UsageError
 from streamsed.tagging.inputs import RESUME_SUFFIX, Recording, absolute
 from streamsed.tagging.job import Outcome
 from streamsed.tagging.ledger import Ledger
+from streamsed.tagging.output_folder import OutputFolder, kept_warning
 from streamsed.tagging.tables import TABLES, Layout, Table, printable
 
 FORMAT_BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl"}
@@ -47,10 +48,12 @@ class Destination:
         """Writes what can be written before the run has ended."""
         kind = TABLES[self.format]
         if self.folder:
-            text = io.StringIO(newline="")
-            kind(text, layout).add(recording, outcome)
-            content = text.getvalue().encode(errors="backslashreplace")
-            self._write_unless_edited(self.folder, f"{recording.stem}{kind.suffix}", content, ledger)
+            path, root = self.folder / f"{recording.stem}{kind.suffix}", self.folder
+            # People correct these tables in Audacity and Raven, and then run the command again for new recordings.
+            folder = OutputFolder(root, lambda _: ledger.wrote_table(path.relative_to(root).as_posix(), path))
+            with folder.written(path) as partial, open_text(partial) as file:
+                kind(file, layout).add(recording, outcome)
+            self._kept += folder.kept
         elif self.path is None:
             if self._stdout is None:
                 if isinstance(sys.stdout, io.TextIOWrapper):  # the same bytes as in a file, on Windows too
@@ -59,23 +62,14 @@ class Destination:
             self._stdout.add(recording, outcome)
             sys.stdout.flush()
 
-    def _write_unless_edited(self, folder: Path, name: str, content: bytes, ledger: Ledger) -> None:
-        """People correct these tables in Audacity and Raven, and then run the command again for new recordings."""
-        path = folder / name
-        present = path.read_bytes() if path.is_file() else content
-        if present != content and not ledger.wrote_table(name, present):
-            self._kept.append(name)
-            return
-        with written_whole(path) as partial:
-            partial.write_bytes(content)
-        ledger.note_table(name, content)
+    @property
+    def keeps_earlier_rows(self) -> bool:
+        """Whether it is a table of several recordings that is there already."""
+        return self.path is not None and self.path.is_file() and self.format != "audacity"
 
     def finish(self, results: Iterable[tuple[Recording, Outcome]], layout: Layout) -> None:
         for name in self._kept:
-            log.warning(
-                "streamsed: %s in --output was edited or made elsewhere, so it is kept; delete it to get a new one",
-                printable(name),
-            )
+            log.warning("streamsed: %s", kept_warning("--output", printable(name)))
         if self.path and not self.folder:
             with text_written_whole(self.path) as file:
                 table = TABLES[self.format](file, layout)

@@ -4,13 +4,16 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from streamsed.atomic import PARTIAL_SUFFIX
+from streamsed.atomic import LOCK_SUFFIX, PARTIAL_SUFFIX
 from streamsed.audio.urls import is_url
 from streamsed.errors import UsageError
+from streamsed.fingerprints import change_stamp
+from streamsed.label_names import as_file_name
+from streamsed.tagging.output_folder import NOTES_FOLDER
 
 # A file with one of these endings is expected to be a recording, so it is an error when it cannot be read.
 MEDIA_SUFFIXES = re.compile(
@@ -25,7 +28,7 @@ MEDIA_SIGNATURES = re.compile(
     re.DOTALL,
 )
 SYSTEM_FOLDERS = {"$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir"}
-CLIP_NAME = re.compile(r"\d{5,}\.\d{3}_[\w-]+\.wav")
+CLIP_NAME = re.compile(r"\d{5,}\.\d{3}_(.+)\.wav")
 RESUME_SUFFIX = ".streamsed-resume"
 
 
@@ -47,14 +50,28 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     return path.resolve() if ".." in path.parts else path
 
 
+def common_folder(folders: Iterable[Path]) -> Path | None:
+    """None if they are on several drives."""
+    folders = set(folders)
+    return Path(os.path.commonpath(folders)) if len({path.anchor for path in folders}) == 1 else None
+
+
+def name_below(root: Path | None, path: Path) -> str:
+    if root is None:
+        parts = (re.sub(r"\W+", "_", path.anchor).strip("_"), *path.parts[1:])
+    else:
+        parts = path.parts[len(root.parts) :]
+    return os.fsencode("/".join(parts) or ".").decode("utf-8", "backslashreplace")
+
+
 class Inputs:
     """`exclude` holds the outputs, which must not be taken for inputs on the next run."""
 
     def __init__(self, arguments: Sequence[str | os.PathLike[str]], exclude: Sequence[Path] = ()) -> None:
         self._exclude = {str(absolute(path)) for path in exclude}
         self._starts = [start for argument in arguments for start in _expand(os.fspath(argument))]
-        folders = {path if os.path.isdir(path) else path.parent for path, _ in self._starts}  # noqa: PTH112
-        self.root = Path(os.path.commonpath(folders)) if len({path.anchor for path in folders}) == 1 else None
+        folders = (path if os.path.isdir(path) else path.parent for path, _ in self._starts)  # noqa: PTH112
+        self.root = common_folder(folders)
 
     def __iter__(self) -> Iterator[tuple[int, Recording]]:
         """Each file, with the number of the argument that it came from, in the file system's own order."""
@@ -69,7 +86,7 @@ class Inputs:
     def _visit(self, path: Path, named: bool, above: tuple[tuple[int, int], ...]) -> Iterator[Recording]:
         if _is_litter(path.name):
             return
-        name = self._name(path)
+        name = name_below(self.root, path)
         if not named and str(path) in self._exclude:
             yield Recording(path, name, skipped="an output of this command")
             return
@@ -78,9 +95,7 @@ class Inputs:
             status = path.stat()
             if not stat.S_ISDIR(status.st_mode):
                 regular = stat.S_ISREG(status.st_mode)
-                stamp = (
-                    f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}" if regular else os.urandom(8).hex()
-                )
+                stamp = change_stamp(status) if regular else os.urandom(8).hex()
                 is_audio = named or (regular and (expected or _begins_as_media(path)))
                 yield Recording(path, name, status.st_size, stamp, named, "" if is_audio else "not audio")
             elif not named and (path.name.startswith(".") or path.name in SYSTEM_FOLDERS):
@@ -96,13 +111,6 @@ class Inputs:
             cause = "no such file or folder; check the path" if isinstance(error, FileNotFoundError) else None
             cause = cause or f"{error.strerror}; check that this user can read it"
             yield Recording(path, name, error=cause) if expected else Recording(path, name, skipped=cause)
-
-    def _name(self, path: Path) -> str:
-        if self.root is None:  # on several drives
-            parts = (re.sub(r"\W+", "_", path.anchor).strip("_"), *path.parts[1:])
-        else:
-            parts = path.parts[len(self.root.parts) :]
-        return os.fsencode("/".join(parts) or ".").decode("utf-8", "backslashreplace")
 
 
 def _expand(argument: str) -> list[tuple[Path, bool]]:
@@ -120,11 +128,16 @@ def _expand(argument: str) -> list[tuple[Path, bool]]:
 def holds_recordings(folder: Path) -> bool:
     """Other than the clips that `tag` cuts."""
     names = (name for _, _, names in os.walk(folder) for name in names if not _is_litter(name))
-    return any(MEDIA_SUFFIXES.fullmatch(Path(name).suffix) and not CLIP_NAME.fullmatch(name) for name in names)
+    return any(MEDIA_SUFFIXES.fullmatch(Path(name).suffix) and not _is_clip(name) for name in names)
+
+
+def _is_clip(name: str) -> bool:
+    match = CLIP_NAME.fullmatch(name)
+    return match is not None and match[1] == as_file_name(match[1])
 
 
 def _is_litter(name: str) -> bool:
-    return name.startswith("._") or name.endswith(PARTIAL_SUFFIX) or RESUME_SUFFIX in name
+    return name.startswith("._") or name.endswith((PARTIAL_SUFFIX, LOCK_SUFFIX, NOTES_FOLDER)) or RESUME_SUFFIX in name
 
 
 def _begins_as_media(path: Path) -> bool:

@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
 from streamsed.arrays import Floats
-from streamsed.atomic import written_whole
 from streamsed.audio.media import Block
 from streamsed.detection.events import Event
 from streamsed.detection.features import FrontEnd, FrontEndSettings
@@ -20,6 +19,7 @@ from streamsed.tagging.summary import clock
 
 FEWEST_LANES, MOST_LANES = 3, 20
 SPECTROGRAM_INCHES, LANE_INCHES = 2.8, 0.42
+WIDTH_INCHES, DPI = 14, 110
 TICKS_HZ = (250, 500, 1000, 2000, 4000, 7000)
 CLOCK_STEPS_SECONDS = (15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200)
 RANGE_NEPERS = 16  # of power: about 70 dB
@@ -74,7 +74,7 @@ def draw_plot(
     lanes = _choose_lanes(labels, scores, events)
     heights = [SPECTROGRAM_INCHES] + [LANE_INCHES] * len(lanes)
     inches = sum(heights) + 1.3
-    figure = Figure(figsize=(14, inches), dpi=110)
+    figure = Figure(figsize=(WIDTH_INCHES, inches), dpi=DPI)
     margins = {"left": 0.1, "right": 0.965, "top": 1 - 0.4 / inches, "bottom": 0.55 / inches, "hspace": 0.1}
     above, *below = figure.subplots(len(heights), sharex=True, height_ratios=heights, gridspec_kw=margins)
     above.set_title(title, loc="left", parse_math=False)
@@ -88,8 +88,15 @@ def draw_plot(
         axes.set(ylim=(0, 1.05), yticks=[])
         axes.set_ylabel(label, rotation=0, ha="right", va="center", parse_math=False)
     _label_time(below[-1], float(scores.edges[-1]))
-    with written_whole(path) as partial, warnings.catch_warnings(action="ignore"):  # of letters that the font lacks
-        figure.savefig(partial, format="png")
+    with warnings.catch_warnings(action="ignore"):  # of letters that the font lacks
+        figure.savefig(path, format="png")
+
+
+def is_as_drawn(path: Path) -> bool:
+    """Whether it is a plot straight from `draw_plot`. An editor that saves a picture puts its own name in it."""
+    with path.open("rb") as file:
+        head = file.read(128)
+    return head[12:20] == b"IHDR" + (WIDTH_INCHES * DPI).to_bytes(4) and b"tEXtSoftware\0Matplotlib" in head
 
 
 def _label_time(axes: Axes, seconds: float) -> None:

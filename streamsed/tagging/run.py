@@ -5,10 +5,11 @@ import sqlite3
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
-from streamsed.atomic import is_device, text_written_whole
+from streamsed.atomic import claimed, is_device, text_written_whole
 from streamsed.detection.engine import Engine
 from streamsed.errors import AudioError, DataError, UsageError
 from streamsed.tagging.archive import tag_archive
@@ -16,7 +17,8 @@ from streamsed.tagging.destination import Destination
 from streamsed.tagging.executors import Executor, InProcess, LocalWorkers, usable_cores
 from streamsed.tagging.inputs import MEDIA_SUFFIXES, Inputs, holds_recordings
 from streamsed.tagging.job import Job, Status
-from streamsed.tagging.ledger import Ledger
+from streamsed.tagging.ledger import Ledger, ledger_error
+from streamsed.tagging.listing import Listing
 from streamsed.tagging.progress import Progress
 from streamsed.tagging.summary import Summary
 from streamsed.tagging.tables import Layout, printable, write_report
@@ -49,8 +51,9 @@ class Run:
     def tag(self, paths: Sequence[str], jobs: int | None, cluster: str | None) -> int:
         inputs = Inputs(paths, exclude=[*self._folders.values(), *self._files.values()])
         self._check_outputs(inputs)
+        report_claim = claimed(self._report) if self._report else nullcontext()  # the ledger keeps --output for one run
         try:
-            with closing(Ledger(self._destination.resume_path, self._job)) as ledger:
+            with report_claim, closing(Ledger(self._destination.resume_path, self._job)) as ledger:
                 ledger.list_inputs(inputs)
                 files, size, name_width = ledger.totals()
                 self._check_inputs(ledger, files, paths)
@@ -59,9 +62,9 @@ class Run:
                 with closing(self._executor(files, jobs, cluster)) as executor:
                     progress = Progress(files, size)
                     summary = self._work(ledger, executor, progress, layout)
-                self._finish(ledger, summary, layout)
-        except sqlite3.OperationalError as error:
-            raise DataError(f"cannot keep the list of results: {error}; free some disk space") from None
+                self._finish(ledger, summary, layout, inputs.root)
+        except sqlite3.DatabaseError as error:
+            raise ledger_error(self._destination.resume_path, error) from None
         # A single file's events, on the screen, are their own summary.
         if summary.read and (files > 1 or self._destination.path or not summary.events):
             log.info("%s", summary.text(progress.resumed))
@@ -123,9 +126,20 @@ class Run:
             progress.hide()
         return summary
 
-    def _finish(self, ledger: Ledger, summary: Summary, layout: Layout) -> None:
+    def _finish(self, ledger: Ledger, summary: Summary, layout: Layout, root: Path | None) -> None:
+        destination = self._destination
+        absentees = ledger.absentees() if summary.read and destination.keeps_earlier_rows else []
+        listing = Listing(ledger, absentees, root)
         if summary.read:  # or a mistyped path would wipe the last run's table
-            self._destination.finish(ledger.results(), layout)
+            destination.finish(listing.for_table(), replace(layout, name_width=listing.name_width()))
+            if destination.resume_path and not destination.folder:
+                ledger.note_listed(absentees)
+        if absentees and destination.path:
+            more = f" and {len(absentees) - 1:,} more" if len(absentees) > 1 else ""
+            log.warning(
+                "streamsed: the earlier rows of %s%s are kept, though gone or unreadable now; delete %s to drop them",
+                *(_shown(absentees[0].path), more, _shown(destination.path)),
+            )
         if self._report:
             with text_written_whole(self._report) as file:
-                write_report(file, ledger.results(), "\t" if self._report.suffix.lower() == ".tsv" else ",")
+                write_report(file, listing.for_report(), "\t" if self._report.suffix.lower() == ".tsv" else ",")

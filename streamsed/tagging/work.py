@@ -1,16 +1,17 @@
 """The work on a batch of recordings: the same in this process, in a local worker and on a cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 
 from streamsed.arrays import Doubles, Floats
-from streamsed.atomic import text_written_whole
+from streamsed.atomic import open_text
 from streamsed.audio.media import Block, Media, MediaError, NoSoundError
 from streamsed.detection.engine import Engine
-from streamsed.score_tables import ScoreTableWriter
+from streamsed.score_tables import ScoreTableWriter, is_as_written
 from streamsed.tagging.clips import write_clips
 from streamsed.tagging.inputs import Recording
 from streamsed.tagging.job import Job, Outcome, Status
+from streamsed.tagging.output_folder import OutputFolder, kept_warning
 from streamsed.tagging.overview import Overview
 from streamsed.tagging.scan import Scan, checked_blocks, run_scans
 from streamsed.tagging.start_times import find_start_time
@@ -19,22 +20,40 @@ from streamsed.tagging.start_times import find_start_time
 Heartbeat = Callable[[int], None]
 
 
-class _ScoreOutputs:
-    """Takes one recording's scores as they come, so that none pile up."""
+class _Outputs:
+    """One recording's files. It takes the scores as they come, so that none pile up."""
 
     def __init__(self, job: Job, recording: Recording, labels: Sequence[str], files: ExitStack) -> None:
-        self._path, self._labels = job.scores_path(recording), labels
+        self._job, self._recording, self._labels = job, recording, labels
         self._table: ScoreTableWriter | None = None
-        self.overview = Overview(len(labels)) if job.plots else None
-        self.files = files.enter_context(ExitStack())
+        self._overview = Overview(len(labels)) if job.plots else None
+        self._files = files.enter_context(ExitStack())
+        self._folders: dict[str, OutputFolder] = {}
 
     def __call__(self, edges: Doubles, scores: Floats) -> None:
-        if self._path is not None:
-            if self._table is None:
-                self._table = ScoreTableWriter(self.files.enter_context(text_written_whole(self._path)), self._labels)
+        if self._table is None and self._job.scores and (path := self._job.scores_path(self._recording)):
+            folder = self._folders["--scores"] = OutputFolder(self._job.scores, is_as_written)
+            partial = self._files.enter_context(folder.written(path))
+            self._table = ScoreTableWriter(self._files.enter_context(open_text(partial)), self._labels)
+        if self._table is not None:
             self._table.write(edges, scores)
-        if self.overview is not None:
-            self.overview.add(edges, scores)
+        if self._overview is not None:
+            self._overview.add(edges, scores)
+
+    def finish(self, scan: Scan, read: Callable[[Scan], Iterator[Block]], thresholds: Mapping[str, float]) -> list[str]:
+        """Gives a warning for each file that was in the way."""
+        job, recording = self._job, self._recording
+        self._files.close()
+        if scan.events and job.clips and (own := job.clips_folder(recording)):
+            clips = self._folders["--clips"] = OutputFolder(job.clips)
+            write_clips(read(scan), scan.events, lambda name: clips.written(own / name), job.clip_margin_seconds)
+        if scan.error is None and self._overview and job.plots and (path := job.plot_path(recording)):
+            from streamsed.tagging.plot import draw_plot, is_as_drawn
+
+            plots = self._folders["--plot"] = OutputFolder(job.plots, is_as_drawn)
+            with plots.written(path) as partial:
+                draw_plot(partial, recording.name, read(scan), self._overview, scan.events, thresholds)
+        return [kept_warning(flag, name) for flag, folder in self._folders.items() for name in folder.kept]
 
 
 def tag_batch(engine: Engine, job: Job, recordings: Sequence[Recording], heartbeat: Heartbeat) -> list[Outcome]:
@@ -57,28 +76,21 @@ def tag_batch(engine: Engine, job: Job, recordings: Sequence[Recording], heartbe
                 yield block
 
     with ExitStack() as files:
-        outputs = [_ScoreOutputs(job, recording, stream.labels, files) for recording in recordings]
+        outputs = [_Outputs(job, recording, stream.labels, files) for recording in recordings]
         scans = [Scan(recording.path, output) for recording, output in zip(recordings, outputs, strict=True)]
         finished = run_scans(engine, scans, job.stream, job.channel, on_step)
         for recording, output, scan in zip(recordings, outputs, finished, strict=True):
-            output.files.close()
-            outcomes.append(_outcome(job, recording, scan))
-            if scan.events and (folder := job.clips_folder(recording)):
-                write_clips(read_again(scan), scan.events, folder, job.clip_margin_seconds)
-            if scan.error is None and output.overview and (path := job.plot_path(recording)):
-                from streamsed.tagging.plot import draw_plot
-
-                draw_plot(path, recording.name, read_again(scan), output.overview, scan.events, stream.thresholds)
+            outcomes.append(_outcome(job, recording, scan, output.finish(scan, read_again, stream.thresholds)))
     return outcomes
 
 
-def _outcome(job: Job, recording: Recording, scan: Scan) -> Outcome:
+def _outcome(job: Job, recording: Recording, scan: Scan, warnings: Sequence[str]) -> Outcome:
     if isinstance(scan.error, NoSoundError) and not recording.named:
         return Outcome(Status.SKIPPED, "no sound track")
     if scan.error is not None:
         return Outcome(Status.FAILED, scan.error.cause)
     start_time, time_warning = find_start_time(recording.path, scan.comment, job.timezone)
     gaps = f"its sound has gaps, {scan.gap_seconds:.1f} s in all" if scan.gap_seconds and not scan.damage else None
-    detail = "; ".join(filter(None, (scan.damage, gaps, time_warning)))
+    detail = "; ".join(filter(None, (scan.damage, gaps, time_warning, *warnings)))
     status = Status.DAMAGED if scan.damage else Status.WARNING if detail else Status.OK
     return Outcome(status, detail, scan.events, scan.duration_seconds, scan.sample_rate, start_time)

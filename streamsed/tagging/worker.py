@@ -7,6 +7,8 @@ import sys
 from contextlib import suppress
 from typing import BinaryIO
 
+from streamsed.signals import Terminated, unwinding_on_termination
+
 
 def _serve(requests: BinaryIO, answers: BinaryIO) -> None:
     from streamsed.detection.engine import Engine
@@ -37,11 +39,11 @@ def _serve(requests: BinaryIO, answers: BinaryIO) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinding removes half-written outputs
     # Whatever a library prints must not end up among the answers.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    with suppress(EOFError, pickle.UnpicklingError, OSError), answers:  # the parent has gone
+    parent_gone = EOFError, pickle.UnpicklingError, OSError
+    with suppress(Terminated, *parent_gone), unwinding_on_termination(), answers:
         _serve(sys.stdin.buffer, answers)
 
 

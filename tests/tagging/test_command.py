@@ -76,7 +76,7 @@ def test_the_table_has_the_events_of_the_python_function(archive):
 
 def test_scores_mirror_the_folders_and_have_no_gaps(archive):
     scores = archive[0] / "scores"
-    assert sorted(path.relative_to(scores).as_posix() for path in scores.rglob("*.*")) == [
+    assert sorted(path.relative_to(scores).as_posix() for path in scores.rglob("*.tsv")) == [
         "cut.tsv",
         "quiet.tsv",
         "site a/take.flac.tsv",

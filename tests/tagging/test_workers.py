@@ -58,7 +58,9 @@ def test_a_crash_costs_one_file(folder):
 
 
 @needs_pipes
-@pytest.mark.parametrize(("signal_name", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
+@pytest.mark.parametrize(
+    ("signal_name", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGHUP", 129), ("SIGKILL", -9)]
+)
 def test_an_interrupted_run_leaves_no_table_and_resumes(signal_name, status, tmp_path):
     for number in range(BATCH_FILES):
         write_wav(tmp_path / f"in/{number:02}.wav", demo_samples()[16_000:24_000])
