@@ -19,6 +19,11 @@ from streamsed.signals import STOP_SIGNALS
 BLOCK_HEADER = struct.Struct("<d")
 BUFFER_SECONDS = 0.32
 NO_PORTAUDIO = "PortAudio is not installed; on Debian or Ubuntu, run `sudo apt install libportaudio2`"
+NO_SOUND_SERVER = (
+    "PortAudio cannot reach a PulseAudio or PipeWire sound server, and this build of it lists no microphone "
+    "without one; start one for this user (for a service, `loginctl enable-linger` and set XDG_RUNTIME_DIR or "
+    "PULSE_SERVER), or pipe from ALSA: `arecord -f S16_LE -r 16000 | streamsed listen --source -`"
+)
 
 
 def _say(**message: Any) -> None:
@@ -41,6 +46,15 @@ def _inputs(sounddevice: Any) -> list[dict[str, Any]]:
     ]
 
 
+def _why_not_started(error: Exception) -> str:
+    cause = " ".join(str(error).split())
+    if isinstance(error, OSError) and "not found" in cause:
+        return NO_PORTAUDIO
+    if "PulseAudio" in cause:
+        return NO_SOUND_SERVER
+    return f"PortAudio cannot start ({cause}); check the sound system, or pipe audio in with --source -"
+
+
 def _copy_blocks(stream: Any) -> None:
     block_seconds = stream.blocksize / stream.samplerate
     position, last_read = 0.0, time.monotonic()
@@ -60,9 +74,11 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     try:
         import sounddevice
-    except OSError:
-        return _say(error=NO_PORTAUDIO)
-    _say(inputs=_inputs(sounddevice))
+
+        inputs = _inputs(sounddevice)
+    except Exception as error:  # importing starts PortAudio, so its own class of error may not be there yet
+        return _say(error=_why_not_started(error))
+    _say(inputs=inputs)
     if not (choice := sys.stdin.readline()):
         return None
     try:

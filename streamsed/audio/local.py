@@ -1,5 +1,7 @@
 """Files, played in real time, and pipes, read as fast as they are filled."""
 
+import os
+import stat
 import sys
 import time
 from collections.abc import Generator, Iterable
@@ -84,7 +86,8 @@ class PipeSource(Source):
             from streamsed.audio.media import Media, MediaError
 
             try:
-                if pipe.seekable():  # a file, whose index may be at its end
+                # A file may have its index at its end. On Windows a pipe claims to be seekable too.
+                if stat.S_ISREG(os.fstat(pipe.fileno()).st_mode):
                     with Media(pipe) as media:
                         yield from media.blocks(READ_SECONDS)
                 else:

@@ -1,9 +1,10 @@
 """Reads the sound of anything that PyAV opens: a file, a URL or a file object."""
 
 import math
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Self, cast
 
 import av
 import numpy as np
@@ -17,7 +18,7 @@ from streamsed.audio.frames import gather_blocks
 from streamsed.audio.wav_header import WavLength, check_wav_length, wav_options
 from streamsed.errors import AudioError
 
-__all__ = ["Block", "Media", "MediaError", "NoSoundError", "read_audio"]
+__all__ = ["Block", "Media", "MediaError", "NoDecoderError", "NoSoundError", "read_audio"]
 
 Timeout = float | tuple[float | None, float | None] | None
 
@@ -35,6 +36,14 @@ class MediaError(AudioError):
 
 class NoSoundError(MediaError):
     """The source opens, but has no sound track."""
+
+
+class NoDecoderError(MediaError):
+    """`codec` is empty where FFmpeg does not know its name."""
+
+    def __init__(self, name: str, codec: str = "") -> None:
+        super().__init__(name, "FFmpeg has no decoder for its sound; export it as WAV, FLAC or AAC")
+        self.args, self.codec = (name, codec), codec
 
 
 class Media:
@@ -86,27 +95,29 @@ class Media:
         duration = self.container.duration
         return duration / av.time_base if duration and duration > 0 else None
 
-    def blocks(self, seconds: float = 30.0) -> Iterator[Block]:
+    def blocks(self, seconds: float = 30.0, patience_seconds: float | None = None) -> Iterator[Block]:
         """The sound, in blocks of at most `seconds`; with 0, each packet's as soon as it arrives.
 
         Time is that of a player: 0 is the start of the file's earliest track, or a stream's first sample. See
         `Block.follows` for gaps and changes of format. Packets that cannot be decoded are passed over and counted.
-        If reading fails, all that came before is yielded, and then MediaError is raised.
+        If reading fails, all that came before is yielded, and then MediaError is raised. It also fails when
+        only other tracks, or packets that cannot be decoded, have come for `patience_seconds`.
         """
-        self._failure: av.FFmpegError | None = None
+        self._failure: MediaError | None = None
         start = self.container.start_time
         zero_seconds = start / av.time_base if self._is_file and start is not None else None
         # Generous, since an estimated duration may be well short of the truth.
         latest_seconds = 2 * self.duration_seconds + 60 if self.duration_seconds else math.inf
-        yield from gather_blocks(self._frames(), seconds, zero_seconds, latest_seconds)
+        yield from gather_blocks(self._frames(patience_seconds), seconds, zero_seconds, latest_seconds)
         if self._failure is not None:
-            raise reading_failed(self.name, self._failure)
+            raise self._failure
 
-    def _frames(self) -> Iterator[av.AudioFrame]:
+    def _frames(self, patience_seconds: float | None) -> Iterator[av.AudioFrame]:
         decode = self.track.codec_context.decode
         frame = None
+        packets = self._packets_within(patience_seconds) if patience_seconds else self.container.demux(self.track)
         try:
-            for number, packet in enumerate(self.container.demux(self.track)):
+            for number, packet in enumerate(packets):
                 try:
                     for frame in decode(packet):
                         if self.first_timestamp is None:
@@ -118,7 +129,20 @@ class Media:
                     else:
                         self.damaged_packets += 1
         except av.FFmpegError as error:
-            self._failure = error
+            self._failure = reading_failed(self.name, error)
+
+    def _packets_within(self, patience_seconds: float) -> Iterator["av.Packet[av.AudioStream]"]:
+        """PyAV's own timeout starts anew with every packet of any track."""
+        heard_at = time.monotonic()
+        for packet in self.container.demux():
+            if packet.stream_index == self.track.index:
+                damaged_before = self.damaged_packets
+                yield cast("av.Packet[av.AudioStream]", packet)
+                if self.damaged_packets == damaged_before:
+                    heard_at = time.monotonic()
+            if time.monotonic() - heard_at > patience_seconds:
+                self._failure = MediaError(self.name, "its audio has stopped")
+                return
 
     def _choose_track(self) -> av.AudioStream:
         if not self.container.streams.audio:
@@ -126,7 +150,7 @@ class Media:
         # Phones add tracks of spatial audio that FFmpeg has no decoder for.
         tracks = [track for track in self.container.streams.audio if track.codec_context is not None]
         if not tracks:
-            raise MediaError(self.name, "FFmpeg has no decoder for its sound; export it as WAV, FLAC or AAC")
+            raise NoDecoderError(self.name)
         chosen = max(tracks, key=lambda track: bool(track.disposition & Disposition.default))
         for stream in self.container.streams:
             if stream.index != chosen.index:

@@ -1,10 +1,9 @@
 """Cameras and other streams on the network: RTSP, HTTP, Icecast, HLS."""
 
 import errno
-import ssl
 import time
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
 
 import av
 from av.container import InputContainer
@@ -12,14 +11,17 @@ from av.container import InputContainer
 from streamsed.audio import hls
 from streamsed.audio.blocks import Block
 from streamsed.audio.byte_streams import MAX_HEADER_BYTES, QUICK_START_OPTIONS, READ_BYTES, ByteStream
+from streamsed.audio.certificates import CertificateFile
 from streamsed.audio.local import READ_SECONDS, in_real_time
-from streamsed.audio.media import Media, MediaError, NoSoundError, open_container, reading_failed
+from streamsed.audio.media import Media, MediaError, NoDecoderError, NoSoundError, open_container, reading_failed
+from streamsed.audio.rtsp import MuteError, RtspCamera, UnreachableError
 from streamsed.audio.sources import DEFAULT_TIMEOUT_SECONDS, Source
 from streamsed.audio.urls import HOW_TO_WRITE_A_PASSWORD, SecretUrl
 from streamsed.errors import AudioError
 
 SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "tcp")
 BYTE_SCHEMES = ("http", "https", "tcp")
+PLAIN_SCHEMES = ("rtsp", "rtmp", "tcp")  # http may be redirected to https
 # For FFmpeg to pass a connection's bytes on as they come, and then for it to decode them.
 AS_BYTES_OPTIONS = {"raw_packet_size": str(READ_BYTES), "probesize": "32"}
 OF_BYTES_OPTIONS = {
@@ -27,8 +29,9 @@ OF_BYTES_OPTIONS = {
     "protocol_whitelist": "none",  # what a server sends must open nothing on this machine
 }
 _TIMED_OUT = "timed out; check that it is switched on and that the network reaches it"
+_REFUSED = "connection refused; check the port, and that the server is running"
 _CAUSES: dict[type[Exception] | tuple[type[Exception], ...], str] = {
-    ConnectionRefusedError: "connection refused; check the port, and that the server is running",
+    ConnectionRefusedError: _REFUSED,
     (av.HTTPUnauthorizedError, av.HTTPForbiddenError): f"wrong login; check it ({HOW_TO_WRITE_A_PASSWORD})",
     av.HTTPNotFoundError: "wrong path; the server has no such stream, or nothing is being published to it",
     (av.ExitError, TimeoutError): _TIMED_OUT,
@@ -67,21 +70,38 @@ class NetworkSource(Source):
             "tls_verify": str(int(verify_tls)),
             "user_agent": "streamsed",
         }
-        # PyAV's own build of FFmpeg does not know where this system keeps its certificates.
-        if certificates := ssl.get_default_verify_paths().cafile:
-            self._options["ca_file"] = certificates
+        self._certificates = CertificateFile() if verify_tls and url.scheme not in PLAIN_SCHEMES else None
+        self._camera = RtspCamera(url, self._open, timeout_seconds, verify_tls)
 
     def blocks(self) -> Generator[Block, None, None]:
         has_begun = False
+        if self._certificates and (certificates := self._certificates.path()):
+            self._options["ca_file"] = certificates
         try:
-            with closing(self._byte_blocks() if self._url.scheme in BYTE_SCHEMES else self._media_blocks()) as blocks:
+            with closing(self._any_blocks()) as blocks:
                 for block in blocks:
                     has_begun = True
                     yield block
         except NoSoundError:
             raise AudioError(f"{self.shown}: no audio track; switch audio on in the camera's settings") from None
+        except NoDecoderError as error:
+            codec = f"its audio codec, {error.codec}," if error.codec else "its audio codec"
+            raise AudioError(
+                f"{self.shown}: {codec} cannot be decoded; set the camera's audio encoding to AAC or G.711"
+            ) from None
         except MediaError as error:
             raise AudioError(f"{self.shown}: {error.cause if has_begun else self._other_cause(error)}") from None
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        if self._certificates:
+            self._certificates.close()
+
+    def _any_blocks(self) -> Generator[Block, None, None]:
+        if self._url.scheme.startswith("rtsp"):
+            return self._camera.blocks()
+        return self._byte_blocks() if self._url.scheme in BYTE_SCHEMES else self._media_blocks()
 
     def _byte_blocks(self) -> Generator[Block, None, None]:
         """Looks at the first bytes without letting go, since a live sender may take only one connection."""
@@ -105,40 +125,38 @@ class NetworkSource(Source):
             raise reading_failed(self.shown, error) from None
 
     def _media_blocks(self, is_playlist: bool = False) -> Generator[Block, None, None]:
-        with self._open_audio(hls.OPTIONS if is_playlist else {}) as media:
+        with self._open(self._url, hls.OPTIONS if is_playlist else {}) as media:
             is_recording = media.container.size and media.duration_seconds
             if is_playlist and (self._playlist.was_heard or not is_recording):
                 yield from self._playlist.new_blocks(media, self.pause_seconds)
             else:
                 yield from in_real_time(media.blocks(READ_SECONDS)) if is_recording else media.blocks(0)
 
-    def _open_audio(self, options: dict[str, str]) -> Media:
-        if self._url.scheme.startswith("rtsp"):
-            # Some cameras refuse to send their audio without their video, each in a way of its own.
-            with suppress(MediaError):
-                return self._open({"allowed_media_types": "audio"})
-        return self._open(options)
-
-    def _open(self, options: dict[str, str]) -> Media:
+    def _open(self, url: SecretUrl, options: Mapping[str, str]) -> Media:
         with self._opening():
             timeout = self._timeout_seconds + self.pause_seconds
-            return Media(self._url.revealed(), name=self.shown, options={**self._options, **options}, timeout=timeout)
+            return Media(url.revealed(), name=self.shown, options={**self._options, **options}, timeout=timeout)
 
     @contextmanager
     def _opening(self) -> Iterator[None]:
-        """A fault with a known cause, which asking in another way would not mend, is raised as a plain AudioError."""
+        """A fault with a known cause is raised as an AudioError that is no MediaError."""
         began = time.monotonic()
         try:
             yield
+        except (NoSoundError, NoDecoderError):
+            raise  # the server did answer, however long it took
         except MediaError as error:
             causes = [cause for kind, cause in _CAUSES.items() if isinstance(error.__context__, kind)]
             # An answer that never came is reported by FFmpeg as invalid data.
             causes += [_TIMED_OUT] * (time.monotonic() - began >= self._timeout_seconds)
             if causes:
-                raise AudioError(f"{self.shown}: {causes[0]}") from None
+                family = UnreachableError if causes[0] in (_REFUSED, _TIMED_OUT) else AudioError
+                raise family(f"{self.shown}: {causes[0]}") from None
             raise
 
     def _other_cause(self, error: MediaError) -> str:
+        if isinstance(error, MuteError):
+            return error.cause
         if getattr(error.__context__, "errno", None) != errno.EIO:
             return f"{error.cause}; check that a media player can play the URL"
         # FFmpeg has this one error for a name that is not found and for every fault of TLS.

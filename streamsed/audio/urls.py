@@ -12,6 +12,7 @@ HOW_TO_WRITE_A_PASSWORD = (
     "in a URL, write % as %25, / as %2F and ? as %3F, "
     "or give `username` and `password` as they are in the settings file"
 )
+_QUERY = re.compile(r"[?&][\w.%\[\]-]+=")  # some cameras put one in the path, with no question mark
 
 
 def is_url(text: str) -> bool:
@@ -42,7 +43,7 @@ class SecretUrl:
         if scheme.lower() not in schemes:
             raise SettingsError(f"the URL must begin with one of {', '.join(f'{known}://' for known in schemes)}")
         # Unlike urlsplit, this lets a password hold a bare # or @, since that is how people type them.
-        login = rest.partition("/")[0].rpartition("@")[0]
+        login = re.split(rf"/|(?=\?){_QUERY.pattern}", rest)[0].rpartition("@")[0]
         rest = rest.removeprefix(f"{login}@")
         address = re.split("[/?#]", rest)[0]
         path = rest.removeprefix(address)
@@ -52,7 +53,8 @@ class SecretUrl:
         except ValueError:
             host, port = "", None
         # With a / or ? in the password, what looks like the host is a piece of the login.
-        if not re.fullmatch(r"[\w.:%-]+", host) or "?" in login or ("@" in path and not is_ip_address(host)):
+        has_later_login = "@" in _QUERY.split(path)[0] and ":" in login + address and not is_ip_address(host)
+        if not re.fullmatch(r"[\w.:%-]+", host) or "?" in login or has_later_login:
             raise SettingsError(f"the URL's host and port cannot be made out; {HOW_TO_WRITE_A_PASSWORD}")
         login = quote(re.sub("%(?![0-9a-fA-F]{2})", "%25", login), safe="%:")
         if username is not None or password is not None:

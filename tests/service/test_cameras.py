@@ -1,4 +1,4 @@
-"""RTSP, against mediamtx fed by FFmpeg."""
+"""RTSP, against mediamtx fed by FFmpeg, and against a mock for the faults of cameras."""
 
 import base64
 import hashlib
@@ -8,17 +8,22 @@ import signal
 import socket
 import socketserver
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
+from itertools import pairwise
 
 import av
+import pytest
 
+from streamsed.audio import rtsp
 from streamsed.audio.media import read_audio
 from streamsed.audio.network import SCHEMES, NetworkSource
 from streamsed.audio.urls import SecretUrl
+from streamsed.errors import AudioError, SettingsError
 from tests.service.listener import ALWAYS, run
+from tests.service.mock_camera import MICROPHONE, TALK_BACK, VIDEO, MockCamera
 from tests.service.outages import outage
-from tests.service.servers import Camera, RtspServer, free_port
+from tests.service.servers import Camera, RtspServer, free_port, self_signed
 
 
 def test_the_rtsp_server_is_killed_frozen_and_restarted(listen, running, tmp_path, speech_file):
@@ -123,3 +128,129 @@ def test_a_camera_that_insists_on_video_is_heard_without_decoding_it(running, tm
     finally:
         av.logging.set_level(None)
     assert any("(h264) not on whitelist" in text for _, _, text in logs)
+
+
+def source_of(camera, **options):
+    return NetworkSource(SecretUrl.parse(camera.url, SCHEMES, None, None), timeout_seconds=1.5, **options)
+
+
+def hear(source, seconds=0.5):
+    blocks = []
+    with closing(source.blocks()) as arriving:
+        while sum(block.seconds for block in blocks) < seconds:
+            blocks.append(next(arriving))
+    return blocks
+
+
+def hear_to_the_end(source):
+    with suppress(AudioError):
+        list(source.blocks())
+
+
+ALONE, BOTH = {"microphone"}, {"microphone", "video"}
+
+
+def without_video(seconds):
+    return lambda tracks: 1e6 if "video" in tracks else seconds
+
+
+@pytest.mark.parametrize(("seconds", "hangs_up"), [(0, False), (0, True), (0.2, False), (0.2, True)])
+def test_a_camera_that_fails_with_audio_alone_is_asked_for_all_tracks(running, seconds, hangs_up):
+    camera = running(MockCamera(VIDEO, MICROPHONE, audio_seconds=without_video(seconds), hangs_up=hangs_up))
+    blocks = hear(source_of(camera))
+    assert camera.sessions == [ALONE, BOTH]
+    assert all(later.start_seconds > earlier.end_seconds - 1e-6 for earlier, later in pairwise(blocks))
+
+
+def test_a_camera_that_hangs_up_later_is_asked_for_all_tracks_from_then_on(running, monkeypatch):
+    monkeypatch.setattr(rtsp, "BURST_SECONDS", 0.1)
+    camera = running(MockCamera(VIDEO, MICROPHONE, audio_seconds=lambda _: 0.3, hangs_up=True))
+    source = source_of(camera)
+    for _ in range(4):
+        hear_to_the_end(source)
+    assert camera.sessions == [ALONE, ALONE, BOTH, BOTH]
+
+
+def test_a_camera_whose_video_goes_on_without_audio_is_given_up(running):
+    camera = running(MockCamera(VIDEO, MICROPHONE, audio_seconds=lambda _: 0))
+    with pytest.raises(AudioError, match=r"it sends no audio; switch audio on in the camera's settings$"):
+        hear(source_of(camera))
+
+
+@pytest.mark.parametrize("refusal", [None, "403 Forbidden", "404 Not Found", "461 Unsupported Transport"])
+@pytest.mark.parametrize("tracks", [(TALK_BACK, VIDEO, MICROPHONE), (VIDEO, MICROPHONE, TALK_BACK)])
+def test_a_talk_back_track_is_left_out(running, tracks, refusal):
+    camera = running(MockCamera(*tracks, refusal=refusal, password="hush"))
+    source = source_of(camera)
+    hear(source, 0.1)
+    assert camera.sessions[-1] == ALONE
+    camera.sessions.clear()
+    hear(source, 0.1)
+    assert camera.sessions == [ALONE]
+
+
+def test_a_talk_back_track_is_left_out_over_tls_and_with_all_tracks(running, tmp_path):
+    faults = {"refusal": "400 Bad Request", "audio_seconds": without_video(0), "hangs_up": True}
+    camera = running(MockCamera(TALK_BACK, MICROPHONE, VIDEO, tls=self_signed(tmp_path), **faults))
+    hear(source_of(camera, verify_tls=False))
+    assert camera.sessions[-1] == BOTH
+    with pytest.raises(AudioError, match="verify_tls: false"):
+        hear(source_of(camera))
+
+
+def test_a_camera_that_gives_its_own_directions_is_heard(running):
+    sends = "a=sendonly\r\n"
+    camera = running(MockCamera(VIDEO + sends, TALK_BACK.replace("sendonly", "recvonly"), MICROPHONE + sends))
+    hear(source_of(camera), 0.1)
+    assert camera.sessions[-1] == ALONE
+
+
+def test_a_camera_with_talk_back_that_goes_away_gets_the_true_cause():
+    with MockCamera(TALK_BACK, MICROPHONE) as camera:
+        hear(source := source_of(camera), 0.1)
+    with pytest.raises(AudioError, match="connection refused"):
+        hear(source)
+
+
+@pytest.mark.parametrize(
+    ("track", "cause"),
+    [
+        (
+            "m=audio 0 RTP/AVP 97\r\na=rtpmap:97 G7221/16000\r\n",
+            "codec, G7221, cannot .* camera's audio encoding to AAC",
+        ),
+        ("m=audio 0 RTP/AVP 7\r\n", "codec, LPC, cannot"),
+        (TALK_BACK, "no audio track"),
+    ],
+)
+def test_a_camera_with_nothing_to_hear_is_told_what_to_set(running, track, cause):
+    camera = running(MockCamera(VIDEO, track, refusal="403 Forbidden"))
+    with pytest.raises(AudioError, match=cause):
+        hear(source_of(camera))
+
+
+def test_a_camera_with_talk_back_and_an_unknown_codec_names_the_codec(running):
+    camera = running(MockCamera(TALK_BACK, "m=audio 0 RTP/AVP 7\r\n", refusal="403 Forbidden"))
+    with pytest.raises(AudioError, match="codec, LPC, cannot"):
+        hear(source_of(camera))
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "rtsp://cam.example/live?user=me@example.com",
+        "rtsp://viewer:hush@cam.example:554/live?channel=1&key=@hush",
+        "rtsp://cam.example:554/user=me&password=hu@sh&channel=1",
+        "http://cam.example:8080?user=me@example.com",
+        "https://cam.example/@me/live",
+    ],
+)
+def test_an_at_sign_may_follow_the_host(url):
+    parsed = SecretUrl.parse(url, SCHEMES, None, None)
+    assert (parsed.host, parsed.revealed()) == ("cam.example", url)
+
+
+@pytest.mark.parametrize("password", ["12/hush", "12?hush", "12/hush==", "hu@sh/hush", "12/hush?hush"])
+def test_a_piece_of_a_password_is_never_taken_for_the_host(password):
+    with pytest.raises(SettingsError, match="cannot be made out"):
+        SecretUrl.parse(f"rtsp://admin:{password}@cam.example/live?key=1", SCHEMES, None, None)

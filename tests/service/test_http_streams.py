@@ -1,18 +1,19 @@
 """Streams over HTTP, Icecast's kind among them, from a server that can be made to misbehave."""
 
 import signal
-import ssl
 import subprocess
 import threading
 import time
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from tests.service import sounds
 from tests.service.listener import ALWAYS, matching, run
-from tests.service.servers import program
+from tests.service.mock_camera import MICROPHONE, TALK_BACK, MockCamera
+from tests.service.servers import program, self_signed
 
 BYTES_PER_SECOND, TITLE_EVERY_BYTES = 4000, 1000
 
@@ -41,8 +42,8 @@ class Radio(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def radio(running, tmp_path):
-    def start(tls=None):
-        server = running(ThreadingHTTPServer(("127.0.0.1", 0), Radio))
+    def start(tls=None, handler=Radio):
+        server = running(ThreadingHTTPServer(("127.0.0.1", 0), handler))
         hum = sounds.write_wav(tmp_path / "hum.wav", sounds.noise(90))
         encode = [program("ffmpeg"), "-v", "error", "-i", hum, "-b:a", str(8 * BYTES_PER_SECOND), "-f", "mp3", "-"]
         server.mp3 = subprocess.run(encode, capture_output=True, check=True).stdout
@@ -70,25 +71,32 @@ def test_a_burst_is_not_dropped_and_a_slow_stream_is_reported(listen, radio):
 
 
 def test_a_certificate_is_checked_unless_that_is_switched_off(radio, tmp_path):
-    subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
-    make = [
-        program("openssl"),
-        "req",
-        "-x509",
-        "-newkey",
-        "rsa:2048",
-        "-nodes",
-        "-keyout",
-        "key.pem",
-        "-out",
-        "cert.pem",
-    ]
-    subprocess.run([*make, *subject], cwd=tmp_path, check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
-    url = f"https://localhost:{radio(tls)}/burst"
+    url = f"https://localhost:{radio(self_signed(tmp_path))}/burst"
     record = ["record", "--seconds", "1", "--out", "radio.wav", "--overwrite"]
     assert "verify_tls: false" in run(tmp_path, *record, url, status=1).stderr
     run(tmp_path, *record, url, env={"SSL_CERT_FILE": str(tmp_path / "cert.pem")})
     (tmp_path / "settings.yaml").write_text(f"streams:\n  radio:\n    source: {url}\n    verify_tls: false\n")
     run(tmp_path, *record, "radio", "--config", "settings.yaml")
+
+
+@pytest.mark.parametrize(("kind", "has_file"), [("https", False), ("https", True), ("rtsps", False), ("hls", False)])
+def test_a_folder_of_certificates_is_trusted(radio, running, tmp_path, kind, has_file):
+    for name in "trusted", "other", "temporary":
+        (tmp_path / name).mkdir()
+    tls = self_signed(tmp_path / "trusted")
+    (tmp_path / "trusted/key.pem").unlink()
+    subprocess.run([program("openssl"), "rehash", tmp_path / "trusted"], check=True, capture_output=True)
+    if has_file:
+        self_signed(tmp_path / "other")
+    if kind == "rtsps":
+        url = running(MockCamera(TALK_BACK, MICROPHONE, tls=tls)).url.replace("127.0.0.1", "localhost")
+    elif kind == "hls":
+        hum = sounds.write_wav(tmp_path / "hum.wav", sounds.noise(5))
+        subprocess.run([program("ffmpeg"), "-v", "error", "-i", hum, tmp_path / "live.m3u8"], check=True)
+        url = f"https://localhost:{radio(tls, partial(SimpleHTTPRequestHandler, directory=tmp_path))}/live.m3u8"
+    else:
+        url = f"https://localhost:{radio(tls)}/burst"
+    places = {"SSL_CERT_DIR": "trusted", "SSL_CERT_FILE": "other/cert.pem", "TMPDIR": "temporary"}
+    env = {name: str(tmp_path / place) for name, place in places.items()}
+    run(tmp_path, "record", url, "--seconds", "0.5", "--out", "heard.wav", env=env)
+    assert not list((tmp_path / "temporary").iterdir())

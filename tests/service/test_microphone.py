@@ -1,6 +1,7 @@
 """A real PortAudio input, fed by PulseAudio."""
 
 import json
+import os
 import signal
 
 import psutil
@@ -70,6 +71,21 @@ def test_no_portaudio_gets_one_line(tmp_path, command):
     (tmp_path / "sitecustomize.py").write_text("import ctypes.util\nctypes.util.find_library = lambda name: None\n")
     (line,) = run(tmp_path, command, env={"PYTHONPATH": str(tmp_path)}, status=1).stderr.splitlines()
     assert "apt install libportaudio2" in line
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("Error initializing PortAudio: 'PulseAudio_Initialize: Can't connect to server'", "enable-linger"),
+        ("Error initializing PortAudio: Insufficient memory", "Insufficient memory"),
+    ],
+)
+@pytest.mark.parametrize("command", ["devices", "listen", "record mic --seconds 1 --out a.wav"])
+def test_a_portaudio_that_cannot_start_gives_its_cause(tmp_path, command, fault, words):
+    (tmp_path / "sounddevice.py").write_text(f"raise Exception({fault!r})")
+    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(REPOSITORY)])}
+    (line,) = run(tmp_path, *command.split(), env=env, status=1).stderr.splitlines()
+    assert words in line
 
 
 def devices(*names):
