@@ -5,7 +5,7 @@ FFmpeg reads 64 kB of a WAV stream in search of compressed sound before it gives
 """
 
 import struct
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import IO, cast
 
 from streamsed.audio.blocks import Block
@@ -44,6 +44,10 @@ class ByteStream:
         data = bytes(self._ahead[:size])
         del self._ahead[:size]
         return data
+
+    def close(self) -> None:
+        if isinstance(self._chunks, Generator):
+            self._chunks.close()
 
     @property
     def is_wav(self) -> bool:

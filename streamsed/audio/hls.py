@@ -13,6 +13,10 @@ USUAL_SEGMENT_SECONDS = 10
 MAX_SEGMENT_SECONDS = 120
 # A player starts three segments back, to be safe from pauses. Detection wants the newest.
 OPTIONS = {"live_start_index": "-1"}
+# FFmpeg's own connections for segments get no settings of TLS, so under TLS each is opened for it, and used once.
+OPENED_FOR_IT = {"http_persistent": "0", "http_multiple": "0"}
+# What a playlist names must open nothing on this machine.
+PART_OPTIONS = {"protocol_whitelist": "http,https,tcp,tls,httpproxy,crypto,data"}
 SEAM_SECONDS = 0.1
 
 

@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Self, cast
+from typing import IO, Any, Self, cast
 
 import av
 import numpy as np
@@ -21,6 +21,8 @@ from streamsed.errors import AudioError
 __all__ = ["Block", "Media", "MediaError", "NoDecoderError", "NoSoundError", "read_audio"]
 
 Timeout = float | tuple[float | None, float | None] | None
+# Opens, in FFmpeg's place, a URL that the source names: (url, flags, options).
+Opener = Callable[[str, int, dict[str, str]], Any]
 
 
 class MediaError(AudioError):
@@ -60,6 +62,7 @@ class Media:
         name: str | None = None,
         options: Mapping[str, str] | None = None,
         timeout: Timeout = None,
+        opener: Opener | None = None,
     ) -> None:
         self.name = name or (str(source) if isinstance(source, Path) else "the stream")
         self.damaged_packets = 0
@@ -73,7 +76,7 @@ class Media:
                     options = {**wav_options(source, self.wav_length), **(options or {})}
         except OSError as error:
             raise MediaError(self.name, _why_unopened(source, error)) from None
-        self.container = open_container(source, self.name, None, options or {}, timeout)
+        self.container = open_container(source, self.name, None, options or {}, timeout, opener)
         try:
             self.track = self._choose_track()
         except MediaError:
@@ -159,11 +162,16 @@ class Media:
 
 
 def open_container(
-    source: Path | str | IO[bytes], name: str, format: str | None, options: Mapping[str, str], timeout: Timeout
+    source: Path | str | IO[bytes],
+    name: str,
+    format: str | None,
+    options: Mapping[str, str],
+    timeout: Timeout,
+    opener: Opener | None = None,
 ) -> InputContainer:
     try:
         target = f"file:{source}" if isinstance(source, Path) else source
-        return av.open(target, "r", format=format, options=dict(options), timeout=timeout)
+        return av.open(target, "r", format=format, options=dict(options), timeout=timeout, io_open=opener)
     except (av.FFmpegError, OSError) as error:
         raise MediaError(name, _why_unopened(source, error)) from None
 

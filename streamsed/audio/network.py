@@ -13,7 +13,15 @@ from streamsed.audio.blocks import Block
 from streamsed.audio.byte_streams import MAX_HEADER_BYTES, QUICK_START_OPTIONS, READ_BYTES, ByteStream
 from streamsed.audio.certificates import CertificateFile
 from streamsed.audio.local import READ_SECONDS, in_real_time
-from streamsed.audio.media import Media, MediaError, NoDecoderError, NoSoundError, open_container, reading_failed
+from streamsed.audio.media import (
+    Media,
+    MediaError,
+    NoDecoderError,
+    NoSoundError,
+    Opener,
+    open_container,
+    reading_failed,
+)
 from streamsed.audio.rtsp import MuteError, RtspCamera, UnreachableError
 from streamsed.audio.sources import DEFAULT_TIMEOUT_SECONDS, Source
 from streamsed.audio.urls import HOW_TO_WRITE_A_PASSWORD, SecretUrl
@@ -111,12 +119,13 @@ class NetworkSource(Source):
         with container:
             stream, has_length = ByteStream(self._chunks(container)), (container.size or 0) > 0
             is_playlist = stream.peek(len(hls.PLAYLIST_SIGNATURE)) == hls.PLAYLIST_SIGNATURE
-            self.pause_seconds = hls.longest_pause_seconds(stream.peek(MAX_HEADER_BYTES)) if is_playlist else 0.0
+            playlist = stream.peek(MAX_HEADER_BYTES) if is_playlist else b""
+            self.pause_seconds = hls.longest_pause_seconds(playlist) if is_playlist else 0.0
             if not is_playlist and (stream.is_wav or not has_length):
                 blocks = stream.blocks(self.shown, {**self._options, **OF_BYTES_OPTIONS})
                 yield from in_real_time(blocks) if has_length else blocks
                 return
-        yield from self._media_blocks(is_playlist)  # FFmpeg has to fetch the segments, or to seek
+        yield from self._media_blocks(playlist)  # FFmpeg has to fetch the segments, or to seek
 
     def _chunks(self, container: InputContainer) -> Iterator[bytes]:
         try:
@@ -124,18 +133,33 @@ class NetworkSource(Source):
         except av.FFmpegError as error:
             raise reading_failed(self.shown, error) from None
 
-    def _media_blocks(self, is_playlist: bool = False) -> Generator[Block, None, None]:
-        with self._open(self._url, hls.OPTIONS if is_playlist else {}) as media:
+    def _open_part(self, url: str, _: int, options: dict[str, str]) -> ByteStream:
+        """A playlist, segment or key. One that cannot be had is empty."""
+        options = {**options, **self._options, **AS_BYTES_OPTIONS, **hls.PART_OPTIONS}
+
+        def chunks() -> Iterator[bytes]:
+            with open_container(url, self.shown, "data", options, self._timeout_seconds) as container:
+                yield from self._chunks(container)
+
+        return ByteStream(chunks())
+
+    def _media_blocks(self, playlist: bytes = b"") -> Generator[Block, None, None]:
+        if playlist and (self._url.scheme == "https" or b"https://" in playlist):
+            media = self._open(self._url, hls.OPTIONS | hls.OPENED_FOR_IT, self._open_part)
+        else:
+            media = self._open(self._url, hls.OPTIONS if playlist else {})
+        with media:
             is_recording = media.container.size and media.duration_seconds
-            if is_playlist and (self._playlist.was_heard or not is_recording):
+            if playlist and (self._playlist.was_heard or not is_recording):
                 yield from self._playlist.new_blocks(media, self.pause_seconds)
             else:
                 yield from in_real_time(media.blocks(READ_SECONDS)) if is_recording else media.blocks(0)
 
-    def _open(self, url: SecretUrl, options: Mapping[str, str]) -> Media:
+    def _open(self, url: SecretUrl, options: Mapping[str, str], opener: Opener | None = None) -> Media:
         with self._opening():
             timeout = self._timeout_seconds + self.pause_seconds
-            return Media(url.revealed(), name=self.shown, options={**self._options, **options}, timeout=timeout)
+            options = {**self._options, **options}
+            return Media(url.revealed(), name=self.shown, options=options, timeout=timeout, opener=opener)
 
     @contextmanager
     def _opening(self) -> Iterator[None]:
