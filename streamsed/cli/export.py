@@ -18,7 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _export(arguments: argparse.Namespace) -> int:
     from streamsed.training.checkpoint import FILE_NAME, load_checkpoint
+    from streamsed.training.data.settings import OwnSettings
     from streamsed.training.finish import finished_model
+    from streamsed.training.own.library import Library
     from streamsed.training.report import report
 
     path = arguments.checkpoint / FILE_NAME if arguments.checkpoint.is_dir() else arguments.checkpoint
@@ -26,6 +28,8 @@ def _export(arguments: argparse.Namespace) -> int:
         raise UsageError("--out names the checkpoint itself: choose another file")
     check_taught_classes(arguments.out, lambda _: False, "choose another --out")
     state = load_checkpoint(path)
+    if arguments.data and isinstance(state.recipe.data, OwnSettings):
+        state.complete_listing(Library(arguments.data, state.recipe.data.label_column).digest)
     model = finished_model(state, state.best_network, arguments.out, arguments.data, arguments.precision)
     save_model(model)
     print(report(model, state.recipe))

@@ -53,12 +53,15 @@ def _recipes(arguments: argparse.Namespace) -> "dict[str, Recipe]":
 
 def _train(recipe: "Recipe", data: Path, out: Path, cache: Path, team: "Team") -> None:
     from streamsed.cli.out_model import check_taught_classes, claimed_out
+    from streamsed.training.checkpoint import FILE_NAME, recipe_to_resume
     from streamsed.training.report import report
     from streamsed.training.run import train
 
     # The claim on the model stands for the whole run's folder.
     with claimed_out(out / "model.onnx") if team.leads else nullcontext():
         check_taught_classes(out / "model.onnx", lambda _: False, "move it, or choose another --out")
+        with team.leader_first():
+            recipe = recipe_to_resume(recipe, out / FILE_NAME)
         if model := train(recipe, data, out, cache, team):
             print(report(model, recipe))
 

@@ -1,6 +1,7 @@
 """A run's state on disk."""
 
 import io
+import logging
 import pickle
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +12,14 @@ import torch
 from streamsed.atomic import written_whole
 from streamsed.errors import ModelError
 from streamsed.settings_files import checked
+from streamsed.training.data.settings import OwnSettings
 from streamsed.training.networks.base import Network
 from streamsed.training.networks.build import build_network
 from streamsed.training.recipe import Recipe
 
 CHECKPOINT_FORMAT = 1
 FILE_NAME = "checkpoint.pt"
-
+log = logging.getLogger(__name__)
 
 Weights = dict[str, torch.Tensor]
 
@@ -46,6 +48,14 @@ class Checkpoint:
         network.load_state_dict(weights)
         return network
 
+    def complete_listing(self, digest: str) -> bool:
+        """Early checkpoints have half of their library's digest. It gets the whole one, if that half is right."""
+        data = self.recipe.data
+        if not isinstance(data, OwnSettings) or data.listing == digest or not digest.startswith(data.listing):
+            return False
+        self.recipe = self.recipe.model_copy(update={"data": data.model_copy(update={"listing": digest})})
+        return True
+
     def save(self, path: Path) -> None:
         plain = vars(self) | {"format": CHECKPOINT_FORMAT, "recipe": self.recipe.model_dump(mode="json")}
         data = io.BytesIO()  # torch reports a full disk as a fault of its own
@@ -64,3 +74,16 @@ def load_checkpoint(path: Path) -> Checkpoint:
     if plain.pop("format") > CHECKPOINT_FORMAT:
         raise ModelError(f"{path} was written by a newer streamsed: upgrade to open it")
     return Checkpoint(recipe=checked(Recipe, plain.pop("recipe"), path), **plain)
+
+
+def recipe_to_resume(recipe: Recipe, path: Path) -> Recipe:
+    """A run goes on in the precision that it began in, whatever its recipe has come to say."""
+    if not path.exists():
+        return recipe
+    state = load_checkpoint(path)
+    if isinstance(recipe.data, OwnSettings) and state.complete_listing(recipe.data.listing):
+        state.save(path)
+    began_with = state.recipe.optimiser.mixed_precision
+    if began_with != recipe.optimiser.mixed_precision:
+        log.info("optimiser.mixed_precision stays %s, as when this run began", str(began_with).lower())
+    return recipe.model_copy(update={"optimiser": recipe.optimiser.model_copy(update={"mixed_precision": began_with})})

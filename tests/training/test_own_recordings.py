@@ -1,6 +1,10 @@
+import hashlib
+import shutil
+
 import numpy as np
 import pytest
 import soxr
+import torch
 from scipy.io import wavfile
 
 import streamsed
@@ -13,6 +17,7 @@ from streamsed.training.own.material import own_bank
 from streamsed.training.own.pieces import read_pieces
 from streamsed.training.own.plan import Choices, own_recipe
 from tests.training.conftest import RATE, sound, write
+from tests.training.test_caches import replace_in_disguise
 
 QUICK = ["optimiser={steps: 40, warmup_steps: 3, rate: 0.01}", "data={batch_size: 6, clip_seconds: 2.56, takes: 0.1}"]
 
@@ -174,3 +179,23 @@ def test_a_mistake_is_named_before_any_work(files, flags, message, tmp_path, cap
     assert train(data, tmp_path / "run", *flags.format(data=data).split()) in (1, 2)
     assert message in capsys.readouterr().err.splitlines()[-1]
     assert not (tmp_path / "run").exists()
+
+
+def test_a_recording_replaced_by_one_of_the_same_length_changes_the_digest(folders, tmp_path):
+    digest = Library(folders, None).digest
+    assert Library(shutil.copytree(folders, tmp_path / "copy", copy_function=shutil.copy), None).digest == digest
+    replace_in_disguise(folders / "kettle" / "0.wav")
+    assert Library(folders, None).digest != digest
+
+
+def test_a_checkpoint_with_the_early_digest_is_exported_and_resumed(folders, tmp_path):
+    quick, path = ["optimiser.steps=4"], tmp_path / "run" / "checkpoint.pt"
+    assert train(folders, path.parent, changes=quick) == 0
+    listing = [(each.name, each.path.stat().st_size, each.kind, each.labels) for each in Library(folders, None).entries]
+    plain = torch.load(path)
+    plain["recipe"]["data"]["listing"] = hashlib.sha256(repr(listing).encode()).hexdigest()[:16]
+    torch.save(plain, path)
+    assert main(["export", str(path), "--data", str(folders), "--out", str(tmp_path / "m.onnx")]) == 0
+    assert train(folders, path.parent, changes=quick) == 0
+    replace_in_disguise(folders / "kettle" / "0.wav")
+    assert train(folders, path.parent, changes=quick) == 1

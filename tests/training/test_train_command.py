@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from streamsed.signals import STOP_SIGNALS
 from streamsed.training import loop
 from streamsed.training.checkpoint import load_checkpoint
 from streamsed.training.export.exporter import training_weights
-from streamsed.training.recipe_files import load_recipe
+from streamsed.training.recipe_files import load_recipe, load_recipes
 from streamsed.training.run import first_state, make_course
 from streamsed.training.team import Team
 
@@ -226,3 +227,16 @@ def test_a_mistake_gets_one_line(arguments, status, message, tmp_path, capsys):
     assert main([word.format(tmp=tmp_path, demo=DEMO_RECORDING) for word in arguments.split()]) == status
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_a_run_goes_on_in_the_precision_that_it_began_in(unbroken, desed, cache, tmp_path, caplog):
+    out = shutil.copytree(unbroken, tmp_path / "run")
+    assert main(words("desed/sound-bank", desed, out, cache, [*SMALL_DESED, "optimiser.mixed_precision=true"])) == 0
+    assert "mixed_precision stays false" in caplog.text
+
+
+@pytest.mark.parametrize("family", ["desed", "tut-sed"])
+def test_the_papers_recipes_train_in_full_precision(family):
+    names = [path.stem for path in (Path(__file__).parents[2] / "training" / family).glob("[!_]*.yaml")]
+    recipes = [recipe for name in names for recipe in load_recipes(f"{family}/{name}", [], None).values()]
+    assert {recipe.optimiser.mixed_precision for recipe in recipes} == {False}

@@ -21,5 +21,7 @@ network:
   head_dropout: 0.5
 data:
   kind: desed
-optimiser: {kind: adam, epochs: 200, rate: 0.001, warmup_steps: null, decay_share: 0, largest_gradient: null}
+optimiser:
+  {kind: adam, epochs: 200, rate: 0.001, warmup_steps: null, decay_share: 0, largest_gradient: null,
+   mixed_precision: false}
 median_frames: 7

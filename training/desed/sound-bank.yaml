@@ -12,7 +12,7 @@ data:
   positive_weight: 3
   weak_weight: 0.25
   teacher_decay: 0.99
-optimiser: {steps: 4500, static_share: 0}
+optimiser: {steps: 4500, static_share: 0, mixed_precision: false}
 median_frames: 7
 validate_every: 1500
 variants:

@@ -8,7 +8,7 @@ network:
    time_pools: [2, 2, 2], primary_kernel: 3, primary_capsules: 6, primary_size: 8, class_size: 8, dropout: 0,
    norm_momentum: 0.1, kernel_penalty: 0}
 data: {batch_size: 16, clip_seconds: 5.12, takes: 0.3}
-optimiser: {steps: 1600, static_share: 0, decay_share: 1}
+optimiser: {steps: 1600, static_share: 0, decay_share: 1, mixed_precision: false}
 validate_every: 1600  # at the end alone: choosing a checkpoint on the dev scenes would spoil their held-out half
 median_frames: 5
 variants:

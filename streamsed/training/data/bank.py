@@ -14,7 +14,9 @@ from streamsed.atomic import written_whole
 from streamsed.audio.media import read_audio
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
+from streamsed.fingerprints import content_digest
 from streamsed.teaching.activity import active_spans
+from streamsed.training.data.array_files import write_array
 from streamsed.training.data.synthetic.catalogue import KINDS
 from streamsed.training.data.takes import TAKES_PER_KIND, Bank, Studio, Take, takes_per_clip
 from streamsed.training.progress import CONSOLE
@@ -75,7 +77,8 @@ def load_banks(
     folder: Path, synthetic: Collection[str], front_end: FrontEnd, scale: float, cache: Path
 ) -> tuple[Bank, Bank]:
     """The takes of the recordings in `folder`, and those of the synthetic kinds."""
-    clips = [(str(path.relative_to(folder)), path.stat().st_size) for path in sorted(folder.glob("*/**/*.*"))]
+    paths = [path for _, kind in kinds_in(folder) for path in clips_in(kind)] + clips_in(folder / "rooms")
+    clips = [(path.relative_to(folder).as_posix(), content_digest(path)) for path in paths]
     key, rate = (CACHE_FORMAT, front_end.settings, scale, clips), front_end.settings.sample_rate
     recorded = _cached(key, lambda: _recorded(folder, front_end, scale), cache)
     if not synthetic:
@@ -102,12 +105,12 @@ def _cached(key: object, make: Callable[[], Bank], cache: Path) -> Bank:
 
 
 def _save(bank: Bank, frames_path: Path, index_path: Path) -> None:
-    placed: list[tuple[int, Take]] = []
+    placed: list[Take] = []
     length = 0
 
     def place(take: Take) -> tuple[int, int]:
         nonlocal length
-        placed.append((length, take))
+        placed.append(take)
         length += len(take.active)
         return length - len(take.active), length
 
@@ -116,11 +119,6 @@ def _save(bank: Bank, frames_path: Path, index_path: Path) -> None:
         for group, kinds in bank.items()
     }
     with written_whole(index_path) as partial_index, written_whole(frames_path) as partial_frames:
-        frames = np.lib.format.open_memmap(
-            partial_frames, "w+", np.float32, (length, 1 + placed[0][1].spectra.shape[1])
-        )
-        for start, take in placed:
-            frames[start : start + len(take.active)] = np.column_stack([take.active, take.spectra])
-        frames.flush()
-        del frames  # Windows cannot rename a file that is mapped
+        parts = (np.column_stack([take.active, take.spectra]) for take in placed)
+        write_array(partial_frames, (length, 1 + placed[0].spectra.shape[1]), parts)
         partial_index.write_text(json.dumps(index), encoding="utf-8")

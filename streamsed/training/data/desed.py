@@ -6,6 +6,7 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,10 +21,13 @@ from streamsed.errors import AudioError, DataError
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.names import match_classes, match_files, some_of
 from streamsed.evaluation.tables import Columns, Table
+from streamsed.fingerprints import change_stamp
+from streamsed.training.data.array_files import write_array
 from streamsed.training.data.settings import Subset
 from streamsed.training.progress import CONSOLE
 
 CACHE_FORMAT = 1
+CLIPS_AT_A_TIME = 256
 SYNTHETIC_FOLDER = "dcase_synth"  # where some downloads keep the synthetic subsets
 log = logging.getLogger(__name__)
 
@@ -86,31 +90,34 @@ def find_clips(
 def _analyse(paths: Sequence[Path], front_end: FrontEnd, frames: int, target: Path) -> list[float]:
     """Writes the spectra, and gives each clip's seconds: 0 for one that cannot be read."""
     settings = front_end.settings
-    spectra = np.lib.format.open_memmap(
-        target, "w+", np.float32, (len(paths), settings.channels, frames, settings.bands)
-    )
+    shape = settings.channels, frames, settings.bands
+    seconds = [0.0] * len(paths)
 
-    def analyse(row: int) -> float:
-        try:
+    def analyse(row: int) -> Floats:
+        spectra = np.zeros(shape, np.float32)
+        with suppress(AudioError):
             samples = read_audio(paths[row], settings.sample_rate)
-        except AudioError:
-            return 0.0
-        # Clips are mixed with each other, so they must be equally loud.
-        own = front_end.spectrogram(samples / (np.abs(samples).max(initial=0) + np.float32(1e-10)))[:, :frames]
-        spectra[row, :, : own.shape[1]] = own
-        return len(samples) / settings.sample_rate
+            # Clips are mixed with each other, so they must be equally loud.
+            own = front_end.spectrogram(samples / (np.abs(samples).max(initial=0) + np.float32(1e-10)))[:, :frames]
+            spectra[:, : own.shape[1]] = own
+            seconds[row] = len(samples) / settings.sample_rate
+        return spectra
 
     with ThreadPoolExecutor() as pool:
-        seconds = list(
-            track(pool.map(analyse, range(len(paths))), f"Reading {paths[0].parent.name}", len(paths), console=CONSOLE)
+        # A few at a time, so that a slow disk leaves few waiting in memory.
+        rows = range(len(paths))
+        parts = (
+            part for first in rows[::CLIPS_AT_A_TIME] for part in pool.map(analyse, rows[first:][:CLIPS_AT_A_TIME])
         )
-    spectra.flush()
+        write_array(
+            target, (len(paths), *shape), track(parts, f"Reading {paths[0].parent.name}", len(paths), console=CONSOLE)
+        )
     return seconds
 
 
 def load_clips(found: Mapping[str, tuple[Path, list[Label]]], front_end: FrontEnd, frames: int, cache: Path) -> Clips:
     names, paths = list(found), [path for path, _ in found.values()]
-    stamps = [(str(path.resolve()), (stat := path.stat()).st_size, stat.st_mtime_ns) for path in paths]
+    stamps = [(str(path.resolve()), change_stamp(path.stat())) for path in paths]
     key = hashlib.sha256(repr((CACHE_FORMAT, front_end.settings, frames, stamps)).encode()).hexdigest()[:16]
     spectra_path, seconds_path = cache / f"clips-{key}.npy", cache / f"clips-{key}.json"
     if not seconds_path.exists():

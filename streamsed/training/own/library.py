@@ -5,12 +5,14 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from streamsed.errors import DataError
 from streamsed.evaluation.cells import class_key
 from streamsed.evaluation.labels import LABEL_SUFFIXES, Label, read_labels
 from streamsed.evaluation.names import match_classes, match_files, some_of
+from streamsed.fingerprints import content_digest
 from streamsed.tagging.inputs import find_recordings
 
 BACKGROUND = "background"
@@ -119,8 +121,13 @@ class Library:
             raise DataError(
                 f"{folder} has no class: put its recordings in a folder for each class, or add their labels"
             )
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the names, sizes and labels, and then of the contents. Early checkpoints have the first half alone."""
         listing = [(each.name, each.path.stat().st_size, each.kind, each.labels) for each in self.entries]
-        self.digest = hashlib.sha256(repr(listing).encode()).hexdigest()[:16]
+        contents = [content_digest(each.path) for each in self.entries]
+        return "".join(hashlib.sha256(repr(part).encode()).hexdigest()[:16] for part in (listing, contents))
 
     @property
     def has_background(self) -> bool:
