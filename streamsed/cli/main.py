@@ -7,7 +7,9 @@ import os
 import sys
 from collections.abc import Sequence
 
+from streamsed.cli.url_arguments import refuse_stray_urls
 from streamsed.errors import StreamsedError, UsageError
+from streamsed.pipes import is_closed_pipe
 from streamsed.signals import Terminated, unwinding_on_termination
 
 # Each is a module beside this one, with add_arguments(parser) and run(arguments) -> exit status.
@@ -47,6 +49,7 @@ def _run(argv: Sequence[str]) -> int:
             module = importlib.import_module(f"streamsed.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
+    refuse_stray_urls(parser, argv)
     arguments = parser.parse_args(argv)
     with unwinding_on_termination():
         status: int = arguments.run(arguments)
@@ -73,13 +76,16 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         extra = EXTRA_BY_MODULE[error.name]
         return _fail(f"this needs {error.name}: install streamsed with its '{extra}' extra, as in '.[cpu,{extra}]'")
-    except BrokenPipeError:
-        # The reader has what it wanted (`| head`). Python would report the pipe again as it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
     except OSError as error:
+        if is_closed_pipe(error, sys.stdout):
+            # The reader has what it wanted (`| head`). Python would report the pipe again as it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
     except Terminated as signal:
         return signal.exit_status
     except KeyboardInterrupt:
         return INTERRUPTED
+    except MemoryError:
+        pass  # the traceback holds on to the memory until this block is left
+    return _fail("there is not enough memory for this input; give it in parts, or use a machine with more")

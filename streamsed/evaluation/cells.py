@@ -3,6 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
+
+from streamsed.label_names import is_word_character
 
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?\+?((?:\d+(?:([.,])\d*)?|([.,])\d+)(?:e[-+]?\d+)?) ?s?", re.IGNORECASE)
 # Thousands can be told from decimals only when the decimal mark follows them: 1,234.5 and 1.234,5.
@@ -12,6 +15,7 @@ _MAX_TIME_CHARACTERS, _MAX_ROW_CHARACTERS = 40, 2000
 _EXTENSION = re.compile(r"\.(?:[a-z][a-z0-9]{1,4}|3g[p2])$", re.IGNORECASE)
 
 
+@lru_cache(maxsize=2**16)  # times recur, and a large table then holds each once
 def parse_time(cell: str) -> tuple[float, str | None] | None:
     """The seconds in `12.5`, `12,5`, `12.5 s` or `1:02:03.5`, and the decimal mark that was used."""
     if len(cell) > _MAX_TIME_CHARACTERS:
@@ -50,7 +54,8 @@ def class_key(label: str) -> str:
 
 def column_key(heading: str) -> str:
     """The same for `Begin Time (s)`, `begin_time` and `BeginTime`."""
-    return re.sub(r"[\W_]+", "", re.sub(r"[ _(\[](?:s|secs?|seconds)[)\]]?$", "", folded(heading)))
+    without_unit = re.sub(r"[ _(\[](?:s|secs?|seconds)[)\]]?$", "", folded(heading))
+    return "".join(filter(is_word_character, without_unit)).replace("_", "")
 
 
 def quoted(cell: str) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -64,7 +65,11 @@ def read_labels(path: Path | str, label_column: str | None = None) -> dict[str, 
     events = read_events(path, label_column)
     if not events:
         raise DataError(f"{path} lists no recording: add a row for each event")
-    return {file: [Label(*event[:3]) for event in each] for file, each in events.items()}
+    return {file: [_as_label(event) for event in each] for file, each in events.items()}
+
+
+def _as_label(event: Label | ReportedEvent) -> Label:
+    return event if isinstance(event, Label) else Label(*event[:3])
 
 
 def read_events(path: Path | str, label_column: str | None = None) -> dict[str, list[Label | ReportedEvent]]:
@@ -88,7 +93,10 @@ def read_events(path: Path | str, label_column: str | None = None) -> dict[str, 
     if len(commonest) == len(counts):
         return events
     spelling = {label: commonest[class_key(label)] for label in counts}
-    return {file: [event._replace(label=spelling[event.label]) for event in each] for file, each in events.items()}
+    for own in events.values():
+        for number, event in enumerate(own):  # in place, since there may be millions
+            own[number] = event._replace(label=spelling[event.label])
+    return events
 
 
 def _read_rows(table: Table, own_recording: str) -> Iterator[tuple[str, Label | ReportedEvent | None]]:
@@ -128,7 +136,7 @@ def _read_event(table: Table, row: Mapping[str, str]) -> Label | ReportedEvent |
     if "file_offset" in row:  # Raven's other times count from the start of a whole sequence of files
         start = table.seconds(row["file_offset"], "file offset")
         onset, offset = start, round(start + (offset - onset), 9)
-    label = _FORMULA_GUARD.sub("", row["label"])
+    label = sys.intern(_FORMULA_GUARD.sub("", row["label"]))
     if not label and onset < offset:
         raise table.error("it has times but no label; name the sound, or delete the row")
     if "onset_reported" in row and "offset_reported" in row:

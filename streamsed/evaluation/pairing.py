@@ -73,10 +73,10 @@ class Truth:
         if strays := [label for label in self._renamed if class_key(label) not in keys]:
             log.warning("--map has no effect on %s, which %s does not hold", some_of(strays), self.path)
         names = match_classes(own, classes, self._renamed)
-        self.labels = {
-            file: [Label(onset, offset, names[label]) for onset, offset, label in events]
-            for file, events in self.labels.items()
-        }
+        for events in self.labels.values():
+            for number, (onset, offset, label) in enumerate(events):  # in place, since there may be millions
+                if names[label] != label:
+                    events[number] = Label(onset, offset, names[label])
 
     def check_classes(self, known: Sequence[str], scored: Sequence[str]) -> None:
         """Reports the classes that are on one side alone. `scored` is a choice among the detector's `known` ones."""

@@ -24,7 +24,8 @@ _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f]")
 
 def read_text(path: Path) -> str:
     with path.open("rb") as file:
-        data = file.read(MAX_MEGABYTES * 2**20 + 1)
+        # In pieces, since one read takes the memory for all that it is asked for.
+        data = b"".join(islice(iter(lambda: file.read(2**20), b""), MAX_MEGABYTES + 1))
     if len(data) > MAX_MEGABYTES * 2**20:
         raise DataError(f"{path} is over the limit of {MAX_MEGABYTES} MB for a table: split it into a folder of files")
     try:
@@ -49,7 +50,11 @@ class Table:
         self._decimal_marks: set[str] = set()
         self._rows: Iterator[list[str]] = iter(())
         text = read_text(path)
-        if text.strip() and not (self._find_header(text, from_header) or self._find_data(text, from_data)):
+        if (
+            text
+            and not text.isspace()
+            and not (self._find_header(text, from_header) or self._find_data(text, from_data))
+        ):
             self.row_number, first = next((n, row) for n, row in enumerate(text.splitlines(), 1) if row.strip())
             raise self.error(f"cannot tell the columns from {quoted(first)}; {expected}")
 
@@ -103,7 +108,8 @@ class Table:
             kept: list[list[str]] = []
             for cells in self._first_rows(rows):
                 if columns := from_data(cells):
-                    self.columns, self._width, self._rows = columns, len(cells), chain(kept, [cells], rows)
+                    self.columns, self._rows = columns, chain(kept, [cells], rows)
+                    self._width = max(len(cells), 1 + max(columns.values()))  # its last cell may be empty
                     return True
                 if without_extension(cells[0]) != cells[0] and not any(map(is_time, cells)):
                     kept.append(cells)  # a recording without events
@@ -126,7 +132,8 @@ class Table:
             return  # the quotation marks do not fit this separator
 
     def _split_rows(self, text: str, separator: str) -> Iterator[list[str]]:
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True)
+        lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")  # StringIO takes four bytes for a character
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         self.row_number = 1
         try:
             for row in reader:

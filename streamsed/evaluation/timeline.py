@@ -3,6 +3,7 @@
 Whole numbers make every comparison exact: an overlap of just 70 % does not fail by a rounding error.
 """
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -113,14 +114,14 @@ def pairs_in_ranges(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
 
 def spans_by_label(sounds: SoundsByFile, files: Iterable[str]) -> defaultdict[str, Spans]:
     """The closed sounds of those files, merged within each label. A label that never occurs has no spans."""
-    rows = defaultdict(list)
+    rows: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
     for number, file in enumerate(files):
         for sound in sounds.get(file, ()):
             if sound.offset is not None:
-                rows[sound.label].append((sound.onset, sound.offset, number))
+                rows[sound.label].extend((sound.onset, sound.offset, number))
     spans = defaultdict(lambda: Spans(np.zeros(0, np.int64), np.zeros(0, np.int64)))
     for label, found in rows.items():
-        onsets, offsets, numbers = np.array(found).T
+        onsets, offsets, numbers = np.frombuffer(found).reshape(-1, 3).T
         every = Spans(to_ticks(onsets, numbers), to_ticks(offsets, numbers))
         spans[label] = every[every.lengths > 0].merged()
     return spans

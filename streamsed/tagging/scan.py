@@ -32,6 +32,7 @@ class Scan:
 
     path: Path
     on_scores: Callable[[Doubles, Floats], None] | None = None
+    sound: Iterable[Block] | None = None  # in place of the file's
     events: list[Event] = field(default_factory=list)
     duration_seconds: float = 0.0
     expected_seconds: float | None = None
@@ -83,20 +84,24 @@ class _Piece(NamedTuple):
 
 def checked_blocks(media: Media, channel: int | None) -> Iterator[Block]:
     """The file's sound, or that of one channel, counted from 1."""
-    for block in media.blocks(BLOCK_SECONDS):
+    return _checked(media.blocks(BLOCK_SECONDS), media.name, channel)
+
+
+def _checked(blocks: Iterable[Block], name: str, channel: int | None) -> Iterator[Block]:
+    for block in blocks:
         channels = block.samples.shape[1]
         if not MIN_SAMPLE_RATE <= block.sample_rate <= MAX_SAMPLE_RATE:
             limits = f"{MIN_SAMPLE_RATE} to {MAX_SAMPLE_RATE} Hz"
-            raise MediaError(media.name, f"its sample rate is {block.sample_rate} Hz, outside {limits}; resample it")
+            raise MediaError(name, f"its sample rate is {block.sample_rate} Hz, outside {limits}; resample it")
         if channel is None:
             if channels > MAX_CHANNELS:
                 cause = f"it has {channels} channels, over the limit of {MAX_CHANNELS}; pick one with --channel"
-                raise MediaError(media.name, cause)
+                raise MediaError(name, cause)
             yield block
         elif 1 <= channel <= channels:
             yield block._replace(samples=block.samples[:, channel - 1 : channel])
         else:
-            raise MediaError(media.name, f"it has no channel {channel}; choose from 1 to {channels}")
+            raise MediaError(name, f"it has no channel {channel}; choose from 1 to {channels}")
 
 
 def _read(scan: Scan, channel: int | None) -> Iterator[Block]:
@@ -159,7 +164,8 @@ def run_scans(
         read_to_end.clear()
 
     for scan in scans:
-        for piece in _pieces(engine, _read(scan, channel), options):
+        blocks = _read(scan, channel) if scan.sound is None else _checked(scan.sound, str(scan.path), channel)
+        for piece in _pieces(engine, blocks, options):
             waiting.append((scan, piece))
             seconds += piece.block.seconds
             values += piece.block.samples.size

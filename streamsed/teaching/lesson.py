@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -18,6 +19,7 @@ from streamsed.detection.options import RunOptions
 from streamsed.detection.taught import POOL_SECONDS, Whitening
 from streamsed.detection.thresholds import spelling
 from streamsed.errors import AudioError, UsageError
+from streamsed.label_names import is_word_character
 from streamsed.teaching.band import check_band
 from streamsed.teaching.ear import Ear, thinned
 from streamsed.teaching.examples import Examples, takes_of
@@ -50,7 +52,8 @@ class Lesson:
 
 def checked_label(label: str, card: Card) -> str:
     """As the model spells it, if it was taught before."""
-    if not LABEL.fullmatch(label):
+    label = unicodedata.normalize("NFC", label)
+    if not LABEL.fullmatch(label[:1] + "".join("a" if is_word_character(each) else each for each in label[1:])):
         raise UsageError(
             f"{label!r} is no label: give the sound's name first, in up to 64 letters, digits, spaces, _ and -"
         )

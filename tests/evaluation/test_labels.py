@@ -1,5 +1,6 @@
 import csv
 import io
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -216,3 +217,24 @@ def test_no_file_is_taken_for_another():
         match_files(["a.wav"], ["may/a.wav", "june/a.wav"])
     with pytest.raises(DataError, match=r"both may/a\.wav and june/a\.wav"):
         match_files(["may/a.wav", "june/a.wav"], ["a.wav"])
+
+
+@pytest.mark.parametrize("first", ["0.500000\t0.500000\t\n", "0,5\t0,5\n", "0.5\t0.5\t\n\\\t100\t200\n"])
+def test_an_audacity_file_may_begin_with_an_unnamed_point(saved, first):
+    assert read_labels(saved(f"{first}1\t2\tdog\n", "take.txt")) == {"take": [Label(1, 2, "dog")]}
+
+
+def test_headings_that_differ_in_a_vowel_sign_are_told_apart(saved):
+    table = saved("file,onset,offset,\u0928\u093e\u092e,\u0928\u092e\na.wav,1,2,dog,no\n")
+    assert read_labels(table, "\u0928\u093e\u092e") == {"a.wav": [Label(1, 2, "dog")]}
+
+
+def test_a_large_table_takes_little_memory_for_each_row(saved):
+    path = saved(HEADER + "a.wav\t1\t2\tdog\n" * 20_000)
+    tracemalloc.start()
+    try:
+        read_labels(path)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 150 * 20_000

@@ -207,3 +207,32 @@ def test_the_python_function_warns_of_damage_and_raises_on_failure(tmp_path):
         assert streamsed.tag(path)
     with pytest.raises(AudioError, match="no such file"):
         streamsed.tag(tmp_path / "missing.wav")
+
+
+def test_the_python_function_takes_an_array(tmp_path):
+    stereo = np.column_stack([np.zeros(2 * len(demo_samples())), np.tile(demo_samples(), 2)])
+    path, whole = write_wav(tmp_path / "stereo.wav", stereo), (stereo * 32_767).astype(np.int16)
+    assert streamsed.tag(whole, sample_rate=16_000) == streamsed.tag(path) != []
+    assert streamsed.tag(whole, sample_rate=16_000, channel=1) == streamsed.tag([], sample_rate=16_000) == []
+    assert streamsed.tag(demo_samples().tolist(), sample_rate=16e3) == streamsed.tag(DEMO_RECORDING)
+
+
+@pytest.mark.parametrize(
+    ("sound", "rate", "cause"),
+    [
+        (np.zeros(100), None, "give sample_rate="),
+        (np.zeros(100), "16000", "give sample_rate="),
+        (np.zeros(100), float("nan"), "give sample_rate="),
+        ([[0.0, 0.0], [0.0]], 16_000, "ragged"),
+        (np.zeros((2, 1000)), 16_000, "transpose"),
+        (np.zeros(100, np.uint8), 16_000, "must be float"),
+        (np.zeros((2, 2, 2)), 16_000, "one file's path, or samples"),
+        (["a.wav", "b.wav"], None, "one file's path, or samples"),
+        (None, None, "one file's path, or samples"),
+        (DEMO_RECORDING, 16_000, "leave out sample_rate="),
+        ("rtsp://admin:s3cret@127.0.0.1/live", None, "^`tag` reads files, not URLs: save the stream"),
+    ],
+)
+def test_the_python_function_names_what_is_wrong_with_its_sound(sound, rate, cause):
+    with pytest.raises(streamsed.StreamsedError, match=cause):
+        streamsed.tag(sound, sample_rate=rate)

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from streamsed.cli.main import main
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import load_model
 from streamsed.detection.options import StreamOptions
+from streamsed.label_names import as_file_name
 from streamsed.teaching import lesson
 from tests.detection.feeding import hear
 from tests.teaching.sounds import RATE, chime, in_room, ratchet, recordings, save, struck
@@ -131,3 +133,17 @@ def test_export_does_not_write_over_a_taught_class(mine, tmp_path, capsys):
     pytest.importorskip("torch")
     assert run("export", tmp_path, "--out", shutil.copy(mine, tmp_path)) == 2
     assert "was taught doorbell, which would be lost" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        "\u0918\u0902\u091f\u0940",  # Hindi
+        "\u0e01\u0e23\u0e34\u0e48\u0e07",  # Thai
+        "\u0632\u0646\u06af\u200c\u062f\u0631",  # Persian, with a non-joiner
+        "cafe\u0301",
+    ],
+)
+def test_a_label_may_have_combining_marks(label):
+    composed = unicodedata.normalize("NFC", label)
+    assert lesson.checked_label(label, load_model().card) == as_file_name(composed) == composed
