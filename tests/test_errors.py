@@ -88,3 +88,11 @@ def test_a_pipe_that_claims_to_be_seekable_is_read_in_order(monkeypatch, tmp_pat
         monkeypatch.setattr(sys, "stdin", stdin)
         monkeypatch.setattr(local, "FileIO", WindowsPipe)
         assert list(local.PipeSource(None, None).blocks())
+
+
+def test_a_label_that_the_output_cannot_spell_is_escaped(monkeypatch, tmp_path):
+    monkeypatch.setattr(models, "run", lambda _: print("\u0918") or 0)
+    with (tmp_path / "out").open("w", encoding="cp1252") as stdout, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", stdout)
+        assert main(["models"]) == 0
+    assert (tmp_path / "out").read_text() == "\\u0918\n"

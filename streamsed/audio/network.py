@@ -174,7 +174,7 @@ class NetworkSource(Source):
             # An answer that never came is reported by FFmpeg as invalid data.
             causes += [_TIMED_OUT] * (time.monotonic() - began >= self._timeout_seconds)
             if causes:
-                family = UnreachableError if causes[0] in (_REFUSED, _TIMED_OUT) else AudioError
+                family = UnreachableError if causes[0] == _REFUSED else AudioError
                 raise family(f"{self.shown}: {causes[0]}") from None
             raise
 

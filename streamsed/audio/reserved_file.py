@@ -24,6 +24,8 @@ class ReservedFile:
             if self._is_device:
                 self._file = self._file or FileIO(self._path, "w")
             elif self._file is None:
+                if self._path.exists():
+                    FileIO(self._path, "r+").close()  # its mode is kept, so one that is read-only must fail first
                 with written_whole(self._path) as partial:
                     partial.write_bytes(bytes(size))
                 self._file = FileIO(self._path, "r+")

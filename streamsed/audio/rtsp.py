@@ -19,7 +19,7 @@ SHORT_SESSION_SECONDS = 120.0
 
 
 class UnreachableError(AudioError):
-    """The server does not answer, so asking in another way is of no use."""
+    """The connection is refused, so asking in another way is of no use."""
 
 
 class MuteError(MediaError):
@@ -27,7 +27,7 @@ class MuteError(MediaError):
 
 
 class RtspCamera:
-    """`open_media` takes FFmpeg's options. It raises MediaError, or a plain AudioError for a wrong login or path."""
+    """`open_media` takes FFmpeg's options. It raises MediaError, or a plain AudioError where it knows the cause."""
 
     def __init__(
         self,
@@ -66,7 +66,7 @@ class RtspCamera:
                 raise
             had_talk_back, was_described = self._has_talk_back, self._description is not None
             self._describe()
-            # Whoever gets the description has the right login and path, so it was a track that was refused.
+            # With a description the server, login and path are right, so a track was refused or never answered for.
             track_refused = self._description and not was_described and not isinstance(failure, MediaError)
             if self._has_talk_back == had_talk_back and not track_refused:
                 raise

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import sys
@@ -65,6 +66,8 @@ def _fail(cause: object, status: int = 1) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     # Our matrices are small: a pool of BLAS threads only slows the start and spins between calls.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a label's letters, as a pipe's does on Windows
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("streamsed").setLevel(logging.INFO)
     try:

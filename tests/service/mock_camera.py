@@ -13,6 +13,7 @@ from contextlib import suppress
 VIDEO = "m=video 0 RTP/AVP 26\r\na=control:video\r\n"
 MICROPHONE = "m=audio 0 RTP/AVP 8\r\na=control:microphone\r\n"
 TALK_BACK = "m=audio 0 RTP/AVP 0\r\na=sendonly\r\na=control:speaker\r\n"
+NO_ANSWER = "no answer"
 PACKET_SECONDS = 0.02
 # The header of RFC 2435 for one whole frame of 8 by 8 pixels, and a few bytes of picture.
 JPEG = bytes([0, 0, 0, 0, 1, 50, 1, 1]) + bytes(16)
@@ -75,6 +76,8 @@ class _Connection(socketserver.StreamRequestHandler):
         elif method == "SETUP":
             self.channels[track] = int(re.search(r"interleaved=(\d+)", request)[1])
             headers += [re.search(r"Transport: .*(?=\r)", request)[0], "Session: 1"]
+        if status == NO_ANSWER:
+            return
         self.request.sendall("\r\n".join([f"RTSP/1.0 {status}", *headers, "", body]).encode())
         if method == "PLAY" and status == "200 OK":
             camera.sessions.append(set(self.channels))

@@ -21,7 +21,7 @@ from streamsed.audio.network import SCHEMES, NetworkSource
 from streamsed.audio.urls import SecretUrl
 from streamsed.errors import AudioError, SettingsError
 from tests.service.listener import ALWAYS, run
-from tests.service.mock_camera import MICROPHONE, TALK_BACK, VIDEO, MockCamera
+from tests.service.mock_camera import MICROPHONE, NO_ANSWER, TALK_BACK, VIDEO, MockCamera
 from tests.service.outages import outage
 from tests.service.servers import Camera, RtspServer, free_port, self_signed
 
@@ -177,7 +177,7 @@ def test_a_camera_whose_video_goes_on_without_audio_is_given_up(running):
         hear(source_of(camera))
 
 
-@pytest.mark.parametrize("refusal", [None, "403 Forbidden", "404 Not Found", "461 Unsupported Transport"])
+@pytest.mark.parametrize("refusal", [None, "403 Forbidden", "404 Not Found", "461 Unsupported Transport", NO_ANSWER])
 @pytest.mark.parametrize("tracks", [(TALK_BACK, VIDEO, MICROPHONE), (VIDEO, MICROPHONE, TALK_BACK)])
 def test_a_talk_back_track_is_left_out(running, tracks, refusal):
     camera = running(MockCamera(*tracks, refusal=refusal, password="hush"))
