@@ -20,13 +20,20 @@ groups:
       # A slow or flapping source, or a machine with too many streams.
       - alert: StreamLagging
         expr: >-
-          (rate(streamsed_audio_seconds_total[2m]) < 0.9 or rate(streamsed_dropped_audio_seconds_total[2m]) > 0.01)
+          (rate(streamsed_audio_seconds_total[2m]) < 0.95 or rate(streamsed_dropped_audio_seconds_total[2m]) > 0.01)
           unless on (instance, stream) streamsed_stream_state{state="paused"} == 1
           unless on (instance, stream) rate(streamsed_audio_seconds_total[2m]) == 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.stream }} is missing some of its audio"
+
+      - alert: StreamTooFast
+        expr: rate(streamsed_audio_seconds_total[2m]) > 1.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.stream }} sends more samples than it declares, so it is heard at the wrong pitch"
 
       - alert: StreamSilent
         expr: streamsed_stream_state{state="silent"} == 1

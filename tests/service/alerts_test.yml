@@ -10,6 +10,7 @@ tests:
       - {series: 'streamsed_audio_seconds_total{instance="a", stream="dead"}', values: 90x40}
       - {series: 'streamsed_audio_seconds_total{instance="a", stream="paused"}', values: 90x40}
       - {series: 'streamsed_audio_seconds_total{instance="a", stream="slow"}', values: 0+10x40}
+      - {series: 'streamsed_audio_seconds_total{instance="a", stream="fast"}', values: 0+45x40}
       - {series: 'streamsed_audio_seconds_total{instance="a", stream="gappy"}', values: 0+15x40}
       - {series: 'streamsed_dropped_audio_seconds_total{instance="a", stream="well"}', values: 0x40}
       - {series: 'streamsed_dropped_audio_seconds_total{instance="a", stream="gappy"}', values: 0+1x40}
@@ -27,5 +28,6 @@ tests:
           - {labels: '{alertname="StreamDeaf", instance="a", stream="dead"}', value: 1}
           - {labels: '{alertname="StreamLagging", instance="a", stream="slow"}', value: 1}
           - {labels: '{alertname="StreamLagging", instance="a", stream="gappy"}', value: 1}
+          - {labels: '{alertname="StreamTooFast", instance="a", stream="fast"}', value: 1}
           - {labels: '{alertname="StreamSilent", instance="a", stream="muted"}', value: 1}
           - {labels: '{alertname="StreamsedProblem", instance="a", part="mqtt"}', value: 1}

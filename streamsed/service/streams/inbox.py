@@ -1,5 +1,6 @@
 """The bounded queue between one source and detection."""
 
+import math
 import threading
 import time
 from dataclasses import dataclass
@@ -10,13 +11,12 @@ from streamsed.audio.blocks import Block
 from streamsed.detection.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from streamsed.errors import AudioError
 from streamsed.service.settings import StreamSettings
+from streamsed.service.streams.bridging import Bridging
 from streamsed.service.streams.clock import StreamClock
 
 CAPACITY_SECONDS = 4.0
 # A full inbox is no fault in itself: servers send a burst to a new listener. It is when nobody came for this long.
 MAX_WAIT_SECONDS = 2.0
-# A lost packet or two is bridged, so that it does not cut an event in two.
-MAX_BRIDGED_SECONDS = 0.5
 
 
 def adjusted(block: Block, settings: StreamSettings) -> Block:
@@ -50,7 +50,9 @@ class Inbox:
         self.received_seconds = 0.0
         self.skipped_seconds = 0.0  # that the source never sent
         self.overflowed_seconds = 0.0  # that detection was too slow for
+        self.held_up_at = -math.inf  # when a pipe last had to wait for detection
         self._can_wait, self._wake = can_wait, wake
+        self._bridging = Bridging()
         self._room = threading.Condition(threading.Lock())
         self._items: list[Block | Interruption] = []
         self._seconds = 0.0
@@ -75,14 +77,13 @@ class Inbox:
         with self._room:
             if self.is_full:
                 self._make_room()
+                if self._can_wait:
+                    self.held_up_at = time.monotonic()
             self.last_arrival = time.monotonic()
             placed, skipped = self.clock.place(block, self.last_arrival)
             self.received_seconds += block.seconds
             self.skipped_seconds += skipped
-            if 0 < skipped <= MAX_BRIDGED_SECONDS:
-                # Mirrored sound, unlike silence, adds no edge that could pass for a knock.
-                samples = np.pad(placed.samples, [(round(skipped * block.sample_rate), 0), (0, 0)], mode="reflect")
-                placed = Block(samples, block.sample_rate, placed.start_seconds - skipped)
+            placed = self._bridging.bridged(placed, skipped)
             if not self._seconds:
                 self._first_arrival = self.last_arrival
             self._items.append(placed)

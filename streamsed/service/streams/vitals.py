@@ -8,6 +8,7 @@ import numpy as np
 from streamsed.audio.blocks import Block
 from streamsed.audio.sources import DEFAULT_TIMEOUT_SECONDS
 from streamsed.service.streams.inbox import Inbox
+from streamsed.service.streams.pace import Pace
 
 SILENT_SECONDS = 60.0
 WINDOW_SECONDS = 10.0
@@ -22,7 +23,7 @@ class Verdict(NamedTuple):
     @property
     def hears(self) -> bool:
         """A stream that is `lost` with a problem is lost only in part, and detection goes on."""
-        return self.state in ("live", "silent") or self.problem in ("slow", "overloaded")
+        return self.state in ("live", "silent") or self.problem in ("slow", "fast", "overloaded")
 
 
 class _Reading(NamedTuple):
@@ -41,12 +42,14 @@ class Vitals:
     def __init__(self, inbox: Inbox) -> None:
         self._inbox = inbox
         self._readings: deque[_Reading] = deque()
+        self._pace = Pace()
         self._constant_seconds = 0.0
         self._verdict = Verdict("live")
         self._overflow_seen = 0.0
 
     def restart(self) -> None:
         self._readings.clear()
+        self._pace = Pace()
         self._verdict = Verdict("live")
 
     def hear(self, block: Block) -> Verdict:
@@ -72,6 +75,7 @@ class Vitals:
         while last.instant - self._readings[1].instant >= window_seconds:
             self._readings.popleft()
         span, received, skipped, overflowed = (new - old for new, old in zip(last, self._readings[0], strict=True))
+        share = self._pace.wrong_share(last.instant, last.received + last.skipped, window_seconds)
         if overflowed:
             detail = (
                 f"detection fell behind, and dropped {overflowed:.1f} s of audio; run fewer streams on this machine"
@@ -79,8 +83,14 @@ class Vitals:
             return Verdict("lost", "overloaded", detail)
         enough = RECOVERED_SHARE if self._verdict.problem == "slow" else SLOW_SHARE
         if span - received > (1 - enough) * max(span, window_seconds):
-            detail = f"only {received / span:.0%} of real time arrives; check the network and the declared sample rate"
+            share = received / span
+        if share is not None and share < 1:
+            detail = f"only {share:.0%} of real time arrives; check the network and the declared sample rate"
             return Verdict("lost", "slow", detail)
+        # A pipe that is filled as fast as it is read carries a recording, which has no pace to keep.
+        if share and last.instant - self._inbox.held_up_at > window_seconds:
+            detail = f"{share:.0%} of real time arrives; check the declared sample rate, channels and encoding"
+            return Verdict("lost", "fast", detail)
         if skipped:
             return Verdict("live", "gaps", f"{skipped:.1f} s of audio never arrived")
         return Verdict("live")
