@@ -82,6 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
         Plan(settings, arguments.config, inputs, run, arguments.model, partial(stream_options, arguments))
     )
     if arguments.check:
+        service.check_storage()
         print("The settings are valid. Streams:")
         for stream in service.streams:
             source = stream.source.shown if stream.source else "/ingest"

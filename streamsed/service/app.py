@@ -23,7 +23,8 @@ from streamsed.service.metrics import Metrics
 from streamsed.service.storage.clip_folder import ClipFolder
 from streamsed.service.storage.clips import Clips
 from streamsed.service.storage.history import History
-from streamsed.service.storage.place import history_path
+from streamsed.service.storage.place import history_place, try_history
+from streamsed.service.storage.retention import MAX_KEEP_DAYS
 from streamsed.service.streams.detection import Detection, Heard
 from streamsed.service.streams.reader import make_readers
 from streamsed.service.supervisor import supervise
@@ -32,6 +33,7 @@ from streamsed.service.web.ingest import Handler
 from streamsed.service.web.listener import address_of, open_port
 from streamsed.service.web.routes import Routes
 from streamsed.service.worker import Worker
+from streamsed.signals import STOP_SIGNALS
 
 if TYPE_CHECKING:
     from streamsed.service.mqtt.bridge import MqttBridge
@@ -65,7 +67,7 @@ class Service:
         if settings.clips:
             folder = located(settings.clips.folder, plan.file)
             self._clips = Clips(
-                ClipFolder(folder, settings.clips.max_megabytes * 1e6, settings.history.keep_days),
+                ClipFolder(folder, settings.clips.max_megabytes, settings.history.keep_days),
                 settings.clips,
                 self._hub,
             )
@@ -73,20 +75,31 @@ class Service:
             from streamsed.service.mqtt import bridge
 
             ca_file = settings.mqtt.ca_file and located(settings.mqtt.ca_file, plan.file)
-            self._mqtt = bridge.MqttBridge(settings.mqtt.model_copy(update={"ca_file": ca_file}), self._hub)
+            mqtt = settings.mqtt.model_copy(update={"ca_file": ca_file})
+            self._mqtt = bridge.MqttBridge(mqtt, self._hub)
+
+    def check_storage(self) -> None:
+        """Tries the places that `run` would write to, and leaves them as they are."""
+        try_history(self._plan.settings, self._plan.file)
+        if self._clips:
+            self._clips.check()
 
     async def run(self, as_json: bool) -> int:
         """Returns the exit status. Threads that are blocked in a source may outlive it."""
         self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, self._ask_to_stop)
+        for number in STOP_SIGNALS:
+            # nohup asks for a closed terminal to be ignored.
+            if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._ask_to_stop)
         settings, hub = self._plan.settings, self._hub
         # The port comes first: that it is taken says more than that the history is.
         server = (
             await open_port(settings.server, self._access, self._route, len(self.streams)) if self._access else None
         )
-        with history_path(settings, self._plan.file) as path:
-            history = History(path, settings.history, self._report)
+        with history_place(settings, self._plan.file) as place:
+            history = History(place, settings.history, self._report)
+            if self._clips:
+                self._clips.folder.first_keep_days = history.limits.get("keep_days", MAX_KEEP_DAYS)
             width = max(map(len, hub.streams))
             console = Console(as_json, width, partial(meter_lines, self.streams), self._report, self._ask_to_stop)
             self._connect_sinks(history, console)
@@ -94,16 +107,15 @@ class Service:
                 await server.start_serving()
                 log.info("serving http://%s/ (/events, /metrics, /healthz)", address_of(server))
             chores = [supervise(self._detection, hub), history.keep_up(hub.active)]
-            tasks = [
-                asyncio.create_task(chore) for chore in [*chores, *([self._clips.keep_up()] if self._clips else [])]
-            ]
+            chores += [part.keep_up() for part in (self._clips,) if part]
+            tasks = [asyncio.create_task(chore) for chore in chores]
             failure = await self._detect()
             for task in tasks:
                 task.cancel()
             await self._say_farewell(server, history)
         failure = failure or next((reader.failure for reader in self._readers if reader.failure), None)
         await console.close(failure, self._stop)
-        return 1 if failure or console.output.failure else 0
+        return 1 if failure or console.has_failed else 0
 
     def _connect_sinks(self, history: History, console: Console) -> None:
         hub = self._hub

@@ -1,5 +1,6 @@
 """Checks the settings against the models, and makes the streams."""
 
+import difflib
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from streamsed.detection.options import RunOptions, StreamOptions
 from streamsed.detection.thresholds import decoder_settings, spelling
 from streamsed.errors import SettingsError
 from streamsed.service.inputs import Input, blaming, located
+from streamsed.service.names import composed
 from streamsed.service.settings import Settings
 from streamsed.service.streams.stream import LiveStream
 
@@ -34,11 +36,16 @@ class Plan:
 
 def _spelt(key: str, labels: Collection[str], known: Sequence[str]) -> list[str]:
     """As the models spell them."""
-    spellings = {spelling(label): label for label in known}
-    for label in labels:
-        if spelling(label) not in spellings:
-            raise SettingsError(f"{key}: there is no label {label!r}; choose from {', '.join(known)}")
-    return [label if label in known else spellings[spelling(label)] for label in labels]
+    spellings = {composed(spelling(label)): label for label in known}
+
+    def spelt(label: str) -> str:
+        if (typed := composed(spelling(label))) in spellings:
+            return label if label in known else spellings[typed]
+        close = difflib.get_close_matches(typed, spellings, n=1)
+        remedy = f"did you mean {spellings[close[0]]}?" if close else "`streamsed models MODEL` lists them"
+        raise SettingsError(f"{key}: there is no label {label!r}; {remedy}")
+
+    return list(map(spelt, labels))
 
 
 def _by_spelt(key: str, by_label: Mapping[str, Value], known: Sequence[str]) -> dict[str, Value]:

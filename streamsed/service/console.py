@@ -1,6 +1,7 @@
 """Standard output and the log, each written by a thread, so that a reader who stops reading stops nothing."""
 
 import asyncio
+import errno
 import logging
 import os
 import queue
@@ -96,13 +97,20 @@ class Console:
     ) -> None:
         self._as_json, self._name_width, self._report, self._stop = as_json, name_width, report, stop
         self._is_dropping = False
+        self._is_terminal = sys.stdout.isatty()
         on_terminal = sys.stderr.isatty() and _takes_escape_codes()
-        shares_terminal = on_terminal and sys.stdout.isatty()
+        shares_terminal = on_terminal and self._is_terminal
         # What a pipeline prints would land in the middle of the meter.
         is_piped = stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
         self.log = Printer(sys.stderr, meter if on_terminal and not is_piped else None, lambda: None)
         self.output = self.log if shares_terminal else Printer(sys.stdout, None, self._output_changed)
         logging.getLogger().handlers = [_LogHandler(self.log)]
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether output was lost that somebody wanted. Nobody waits for that of a terminal which was closed."""
+        failure = self.output.failure
+        return failure is not None and not (self._is_terminal and failure.errno == errno.EIO)
 
     def add(self, messages: list[Message]) -> None:
         for message in messages:

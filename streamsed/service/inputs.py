@@ -13,6 +13,7 @@ from streamsed.audio.pcm import PcmFormat
 from streamsed.audio.sources import Source
 from streamsed.audio.urls import SecretUrl, is_url
 from streamsed.errors import AudioError, SettingsError, StreamsedError, UsageError
+from streamsed.service.names import printable
 from streamsed.service.settings import Settings, StreamSettings
 from streamsed.settings_files import checked
 
@@ -88,13 +89,9 @@ def inputs_of_flags(devices: Sequence[str], sources: Sequence[str], raw: str | N
         source = make_source(stream, None)
         assert source
         if not name:
-            names.append(name := _unused(_printable(source.name), names))
-        inputs.append(Input(_printable(name), stream, source))
+            names.append(name := _unused(printable(source.name), names))
+        inputs.append(Input(printable(name), stream, source))
     return inputs
-
-
-def _printable(name: str) -> str:
-    return "".join(character if character.isprintable() else "_" for character in name)
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

@@ -20,6 +20,8 @@ from streamsed.audio.pcm import PcmFormat
 from streamsed.audio.sources import DEFAULT_TIMEOUT_SECONDS
 from streamsed.audio.urls import is_url
 from streamsed.errors import SettingsError
+from streamsed.service.names import printable
+from streamsed.service.storage.retention import MAX_KEEP_DAYS
 from streamsed.settings_files import checked, read_yaml, with_environment
 
 VERSION = 1
@@ -41,7 +43,7 @@ def _lowered(value: object) -> object:
 
 
 def _checked_name(name: str) -> str:
-    if not name.strip() or not name.isprintable() or len(name) > MAX_NAME_LENGTH or is_url(name):
+    if not name.strip() or printable(name) != name or len(name) > MAX_NAME_LENGTH or is_url(name):
         raise ValueError(f"a stream's name is 1 to {MAX_NAME_LENGTH} printable characters, and no URL")
     return name
 
@@ -139,8 +141,9 @@ class ServerSettings(_Section):
 class HistorySettings(_Section):
     path: Path | None = None
     in_memory: bool = False
-    keep_days: Annotated[Number, Field(gt=0, le=36_500)] = 30
-    max_events: Annotated[int, Field(ge=1)] = 500_000
+    # A limit that is not set stays as it was stored.
+    keep_days: Annotated[Number, Field(gt=0, le=MAX_KEEP_DAYS)] | None = None
+    max_events: Annotated[int, Field(ge=1, le=10**15)] | None = None
 
 
 class ClipSettings(_Section):
@@ -148,7 +151,7 @@ class ClipSettings(_Section):
     labels: Labels | None = None
     lead_in: Annotated[Number, Field(ge=0, le=60)] = 3
     max_seconds: Annotated[Number, Field(ge=1, le=120)] = 10
-    max_megabytes: Annotated[Number, Field(gt=0)] = 500
+    max_megabytes: Annotated[Number, Field(gt=0)] | None = None
 
 
 class AlertSettings(_Section):
@@ -172,7 +175,7 @@ class MqttSettings(AlertSettings):
     @field_validator("host")
     @classmethod
     def _host_alone(cls, host: str) -> str:
-        if not re.fullmatch(r"[\w.:-]+", host):
+        if not re.fullmatch(r"([\w.:-]|[^\x00-\x7f\s])+", host):
             raise ValueError("give the broker's name or address alone, with no mqtt://, login or path")
         if host.count(":") == 1:
             raise ValueError("give the port under `port`")

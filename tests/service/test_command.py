@@ -4,14 +4,17 @@ import json
 import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 import streamsed
 from streamsed.service.messages import unix_seconds
+from streamsed.signals import STOP_SIGNALS
 from tests.service import sounds
 from tests.service.listener import ALWAYS_FLAGS, STREAMSED, environment, fetch, matching, receive, run
 from tests.service.servers import WAIT_SECONDS, free_port, program, wait_for
@@ -55,7 +58,7 @@ def test_a_fast_pipe_loses_nothing_and_agrees_with_tag(tmp_path, form):
     assert closed_events(done.stdout) == tagged != []
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", STOP_SIGNALS)
 def test_a_signal_closes_open_events(listen, number):
     listener = listen(*RAW, *ALWAYS_FLAGS)
     with listener.socket() as client:
@@ -66,6 +69,32 @@ def test_a_signal_closes_open_events(listen, number):
             assert receive(latecomer)["active"] == [onset]
         listener.finish(number)
         assert receive(client, type="offset", id=onset["id"])["reason"] == "shutdown"
+
+
+def test_under_nohup_a_hang_up_is_ignored(listen):
+    listener = listen(*RAW, *ALWAYS_FLAGS, wrapper=[program("nohup")])
+    listener.expect(type="hello")
+    listener.process.send_signal(signal.SIGHUP)
+    listener.process.stdin.write(sounds.noise(2).tobytes())
+    listener.process.stdin.close()
+    listener.finish()
+    assert listener.expect(type="offset")["reason"] == "ended"
+
+
+def test_a_closed_terminal_ends_it_with_its_events_saved(tmp_path):
+    screen, terminal = pytest.importorskip("pty").openpty()
+    sound = sounds.write_wav(tmp_path / "hall.wav", sounds.noise(60))
+    command = [STREAMSED, "listen", "--source", sound, *ALWAYS_FLAGS, "--no-server", "--history", tmp_path / "h.db"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    with subprocess.Popen([program("setsid"), "--ctty", *command], env=environment(tmp_path), **pipes) as process:
+        os.close(terminal)
+        shown = b""
+        while b"began at" not in shown:
+            shown += os.read(screen, 2**16)
+        os.close(screen)
+        assert process.wait(WAIT_SECONDS) == 0
+    with closing(sqlite3.connect(tmp_path / "h.db")) as database:
+        assert database.execute("SELECT reason FROM events").fetchall() == [("shutdown",)]
 
 
 def test_a_muted_source_is_reported_and_still_listened_to(listen):

@@ -1,5 +1,6 @@
 """The history and the clips: restarts, replay, crashes, pruning and a full disk."""
 
+import asyncio
 import io
 import json
 import signal
@@ -8,18 +9,27 @@ import threading
 import time
 import wave
 from contextlib import closing
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
+from websockets.asyncio.client import connect
+from websockets.asyncio.server import serve
 
 from streamsed.errors import SettingsError
 from streamsed.service.messages import utc_text
 from streamsed.service.settings import HistorySettings
+from streamsed.service.storage.clip_folder import LIMITS_FILE
 from streamsed.service.storage.history import History
 from streamsed.service.storage.history_file import HistoryFile
+from streamsed.service.storage.place import Place
+from streamsed.service.web.clients import Clients, Wishes
+from streamsed.service.web.listener import address_of
 from tests.service import sounds
 from tests.service.listener import ALWAYS, matching, receive, run
+from tests.service.servers import WAIT_SECONDS
 
 SETTINGS = {**ALWAYS, "streams": {"hall": {"ingest": True}}, "history": {"path": "events.db"}}
 HUM = sounds.noise(1).tobytes()
@@ -76,7 +86,7 @@ def test_a_long_replay_meets_the_live_events_with_no_gap_or_duplicate(listen, tm
     kept = old_events(3000, days_ago=1, first_seq=21)
     with closing(HistoryFile(tmp_path / "events.db")) as file:
         file.save([*old_events(10, days_ago=31), *kept], {"last_seq": kept[-1]["seq"]})
-    listener = listen(settings=SETTINGS)
+    listener = listen(settings={**SETTINGS, "history": {"path": "events.db", "keep_days": 30}})
     pushing = threading.Thread(target=lambda: [listener.push("hall", HUM) for _ in range(5)])
     pushing.start()
     listener.expect(type="onset")
@@ -86,6 +96,32 @@ def test_a_long_replay_meets_the_live_events_with_no_gap_or_duplicate(listen, tm
         assert replayed(client, events(listener)[-1]) == [*kept, *events(listener)]
     with listener.socket("/events?since=999999") as from_another_history:
         assert receive(from_another_history)["pruned"] is True
+
+
+def test_a_replay_with_nothing_to_send_ends_when_its_client_leaves():
+    class Endless:
+        pruned_through = pages = 0
+
+        async def page(self, seq, _limit):
+            self.pages += 1
+            await asyncio.sleep(0.001)
+            return old_events(1, 0, seq + 1)
+
+    async def leave():
+        hub = SimpleNamespace(seq=10**9, hello=lambda: {"streams": [], "active": [], "last_seq": 10**9})
+        clients = Clients(hub, history := Endless(), metrics := SimpleNamespace())
+        wishes = Wishes(frozenset(["dog"]), None, frozenset())
+        async with serve(partial(clients.serve, wishes=wishes, since=0), "127.0.0.1", 0) as server:
+            async with connect(f"ws://{address_of(server)}", proxy=None):
+                while history.pages < 3:
+                    await asyncio.sleep(0.01)
+            while metrics.clients:
+                await asyncio.sleep(0.01)
+            pages = history.pages
+            await asyncio.sleep(0.05)
+            assert history.pages == pages
+
+    asyncio.run(asyncio.wait_for(leave(), WAIT_SECONDS))
 
 
 def test_the_events_view_begins_at_the_refined_onset(tmp_path):
@@ -110,7 +146,7 @@ def test_pruning_takes_whole_events_and_spares_open_ones():
     with closing(HistoryFile(None)) as file:
         messages = old_events(5, days_ago=0)
         file.save([messages[0], *messages[2:]], {})
-        assert file.prune(keep_days=30, max_events=2) == 6
+        assert file.prune(keep_days=30, max_events=2) == (2, 6)
         assert [message["seq"] for message in file.after(0, 100)] == [1, 7, 8, 9, 10]
 
 
@@ -131,14 +167,14 @@ def test_a_file_that_is_no_history_is_left_alone(tmp_path, script, words):
         path.write_text("a letter\n" * 100)
     before = path.read_bytes()
     with pytest.raises(SettingsError, match=words):
-        History(path, HistorySettings(), lambda *_: None)
+        History(Place(path), HistorySettings(), lambda *_: None)
     assert path.read_bytes() == before
 
 
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="a limit on file size stands in for a full disk")
 def test_a_full_disk_is_reported_and_detection_goes_on(listen, tmp_path):
     listener = listen(settings={**SETTINGS, "clips": {"folder": "clips"}})
-    assert listener.port
+    listener.until((tmp_path / "clips" / LIMITS_FILE).exists)
     process = psutil.Process(listener.process.pid)
     process.rlimit(psutil.RLIMIT_FSIZE, (100, psutil.RLIM_INFINITY))
     listener.push("hall", HUM)
@@ -147,7 +183,7 @@ def test_a_full_disk_is_reported_and_detection_goes_on(listen, tmp_path):
     assert listener.metric("problem", part="history") == 1
     with listener.socket("/events?since=0") as client:
         assert replayed(client, events(listener)[-1]) == events(listener)
-    assert not list((tmp_path / "clips").iterdir())
+    assert [path.name for path in (tmp_path / "clips").iterdir()] == [LIMITS_FILE]
 
     process.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY, psutil.RLIM_INFINITY))
     listener.expect(part="history", detail=None)

@@ -2,11 +2,14 @@
 
 import json
 import threading
+import unicodedata
+from dataclasses import replace
+from urllib.parse import quote
 
 import pytest
 
 from streamsed.cli.main import main
-from streamsed.detection.model import load_model
+from streamsed.detection.model import Model, load_model, save_model
 from streamsed.detection.options import RunOptions, StreamOptions
 from streamsed.errors import SettingsError
 from streamsed.service.assembly import Plan, assemble
@@ -58,6 +61,38 @@ def test_listen_shows_a_class_only_where_it_is_on(model, listen, running, tmp_pa
     home.until("streamsed/available", "online")
     home.until("streamsed/yard/dog", "OFF")
     assert not [each.topic for each in home.messages if "hall/dog" in each.topic]
+
+
+def test_names_and_labels_work_in_any_script_however_their_marks_were_typed(listen, running, tmp_path):
+    labels, names = ["कुत्ता", "น้ำไหล", "caf\u00e9"], ["रसोई", "ห้องน้ำ", "entre\u0301e", "क्\u200dष"]
+    home_model = load_model("home")
+    card, renamed = home_model.card, dict(zip(home_model.classes, labels, strict=False))
+
+    def relabelled(part):
+        return replace(part, classes=tuple(renamed.get(label, label) for label in part.classes))
+
+    decoder = {renamed.get(label, label): settings for label, settings in card.decoder.items()}
+    card = replace(relabelled(card), members=tuple(map(relabelled, card.members)), decoder=decoder, off_by_default=())
+    save_model(Model(card, home_model.proto, tmp_path / "own.onnx"))
+    typed = [unicodedata.normalize("NFD", label) for label in labels]
+    server = running(broker(tmp_path))
+    home = running(Subscriber(server))
+    settings = {
+        "model": "own.onnx",
+        "labels": typed,
+        "thresholds": dict.fromkeys(typed, 0),
+        "streams": {name: {"ingest": True} for name in names},
+        "mqtt": {"host": "127.0.0.1", "port": server.port, "alerts": {typed[-1]: {"hold": 60}}},
+    }
+    listener = listen(settings=settings)
+    for name in names:
+        composed = unicodedata.normalize("NFC", name)
+        path = f"/events?stream={quote(composed)}&label={quote(','.join(typed))}"
+        with listener.socket(path) as client, listener.sender(composed) as sender:
+            sender.send(sounds.noise(2).tobytes())
+            assert {receive(client, type="onset", stream=name)["label"] for _ in labels} == set(labels)
+        assert listener.metric("events_total", stream=name, label=labels[0]) == 1
+        home.until(f"streamsed/{name}/{labels[-1]}", "ON")
 
 
 @pytest.mark.parametrize("flags", [[], ["--labels=dog,cat"]])

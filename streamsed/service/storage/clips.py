@@ -1,6 +1,7 @@
 """Cuts a clip for each event out of the last seconds of its stream. Event loop only."""
 
 import asyncio
+import errno
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from streamsed.audio.blocks import Block
+from streamsed.errors import SettingsError
 from streamsed.service.hub import Hub
 from streamsed.service.messages import Message
 from streamsed.service.settings import ClipSettings
@@ -75,11 +77,17 @@ class Clips:
     async def read(self, event_id: str) -> bytes:
         return await asyncio.wrap_future(self._worker.submit(partial(self.folder.read, event_id)))
 
+    def check(self) -> None:
+        try:
+            self.folder.check()
+        except OSError as error:
+            raise SettingsError(f"clips: {self._cause(error)}") from None
+
     async def keep_up(self) -> None:
         # Found only at the first event, a folder that cannot be written would cost that event's clip.
         try:
             await asyncio.wrap_future(self._worker.submit(self.folder.prepare))
-        except OSError as error:
+        except (OSError, SettingsError) as error:
             self._report_unwritable(error)
         while True:
             self._worker.submit(self.folder.prune)
@@ -96,10 +104,15 @@ class Clips:
                     writing = asyncio.wrap_future(self._worker.submit(partial(self.folder.write, event_id, pieces)))
                     writing.add_done_callback(partial(self._written, wanted.onset))
 
-    def _report_unwritable(self, error: BaseException) -> None:
+    def _cause(self, error: BaseException) -> str:
+        if isinstance(error, SettingsError):
+            return str(error)
         cause = error.strerror if isinstance(error, OSError) else "the disk does not keep up"
-        folder = self.folder.path.absolute()
-        self._hub.set_problem("clips", f"cannot write to {folder} ({cause}); check clips.folder. Detection goes on")
+        remedy = "free some space" if getattr(error, "errno", None) == errno.ENOSPC else "check clips.folder"
+        return f"cannot write to {self.folder.path.absolute()} ({cause}); {remedy}"
+
+    def _report_unwritable(self, error: BaseException) -> None:
+        self._hub.set_problem("clips", f"{self._cause(error)}. Detection goes on")
 
     def _written(self, onset: Message, writing: asyncio.Future[bool]) -> None:
         if error := writing.exception():

@@ -5,10 +5,13 @@ import logging
 import socket
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from websockets.asyncio.server import ServerConnection, broadcast
+from websockets.exceptions import ConnectionClosed
 
+from streamsed.errors import DataError
 from streamsed.service.hub import Hub
 from streamsed.service.messages import Message, encode
 from streamsed.service.metrics import Metrics
@@ -68,19 +71,13 @@ class Clients:
         client = _Client(connection)
         self._groups.setdefault(wishes, set()).add(client)
         self._count()
+        # A task of its own, since a replay that has nothing to send would never notice that its client has left.
+        catching_up = asyncio.create_task(self._catch_up(client, wishes, since, self._hello(wishes, since)))
         try:
-            hello = self._hello(wishes, since)
-            await self._send_slowly(client, [hello])
-            if since is not None:
-                await self._replay(client, wishes, since, hello["last_seq"])
-            held, client.held = client.held or [], None
-            for text in held:
-                broadcast([connection], text)
             async for _ in connection:
                 pass
-        except TimeoutError:
-            self._drop(client)
         finally:
+            catching_up.cancel()
             self._groups[wishes].remove(client)
             if not self._groups[wishes]:
                 del self._groups[wishes]
@@ -115,6 +112,24 @@ class Clients:
             # A number from the future comes from a history that has since been deleted.
             hello["pruned"] = not self._history.pruned_through <= since <= self._hub.seq
         return hello
+
+    async def _catch_up(self, client: _Client, wishes: Wishes, since: int | None, hello: Message) -> None:
+        try:
+            await self._send_slowly(client, [hello])
+            if since is not None:
+                with suppress(DataError):  # a problem message tells of it, and what is live must still come
+                    await self._replay(client, wishes, since, hello["last_seq"])
+        except TimeoutError:
+            self._drop(client)
+        except ConnectionClosed:
+            pass
+        except Exception:
+            log.exception("a replay failed")
+            client.connection.transport.abort()
+        else:
+            held, client.held = client.held or [], None
+            for text in held:
+                broadcast([client.connection], text)
 
     async def _replay(self, client: _Client, wishes: Wishes, since: int, until: int) -> None:
         since = 0 if since > until else since

@@ -8,6 +8,7 @@ from websockets.datastructures import Headers
 from websockets.http11 import Request, Response
 
 from streamsed.service.messages import encode
+from streamsed.service.names import as_known
 
 SAFETY_HEADERS = {
     "Cache-Control": "no-store",
@@ -50,7 +51,8 @@ class Query:
         """A name that is not known is refused: a filter with a slip in it would listen for nothing, for ever."""
         if name not in self._values:
             return None
-        chosen = {part for text in self._values[name] for part in ([text] if text in known else text.split(","))}
+        texts = (as_known(text, known) for text in self._values[name])
+        chosen = {as_known(part, known) for text in texts for part in ([text] if text in known else text.split(","))}
         if unknown := chosen - known:
             raise Refusal(400, f"there is no {name} {unknown.pop()!r}; choose from {', '.join(sorted(known))}")
         return chosen

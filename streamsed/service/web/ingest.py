@@ -10,6 +10,7 @@ from websockets.frames import CloseCode
 
 from streamsed.audio.pcm import PcmDecoder, PcmFormat
 from streamsed.errors import StreamsedError
+from streamsed.service.names import as_known
 from streamsed.service.streams.inbox import Inbox
 from streamsed.service.web.http import Query, Refusal
 
@@ -24,7 +25,7 @@ class Ingest:
 
     def handler(self, query: Query) -> Handler:
         """Raises Refusal, so that a sender learns what is wrong from the answer to its handshake."""
-        name = query.text("stream") or ""
+        name = as_known(query.text("stream") or "", self._inboxes)
         if name not in self._inboxes:
             raise Refusal(404, "`stream` must name a stream that has `ingest: true` in the settings file")
         if name in self._taken:

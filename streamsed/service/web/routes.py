@@ -9,6 +9,7 @@ from websockets.asyncio.server import ServerConnection
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
+from streamsed.errors import DataError
 from streamsed.service.hub import Hub
 from streamsed.service.metrics import Metrics
 from streamsed.service.settings import ServerSettings
@@ -86,7 +87,10 @@ class Routes:
     async def _recent(self, query: Query) -> Response:
         query.allow_only("limit", "before")
         limit = min(query.number("limit") or HISTORY_PAGE, MAX_HISTORY_PAGE)
-        messages = await self._history.page(query.number("before") or self._hub.seq + 1, limit, backwards=True)
+        try:
+            messages = await self._history.page(query.number("before") or self._hub.seq + 1, limit, backwards=True)
+        except DataError as error:
+            raise Refusal(503, str(error)) from None
         ids = {message["id"] for message in messages}
         clips = {each: f"clips/{each}.wav" for each in ids if self._clips and each in self._clips.folder}
         return respond_json(200, {"messages": messages, "clips": clips, "more": len(messages) == limit})
