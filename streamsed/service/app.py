@@ -76,7 +76,7 @@ class Service:
 
             ca_file = settings.mqtt.ca_file and located(settings.mqtt.ca_file, plan.file)
             mqtt = settings.mqtt.model_copy(update={"ca_file": ca_file})
-            self._mqtt = bridge.MqttBridge(mqtt, self._hub)
+            self._mqtt = bridge.MqttBridge(mqtt, self._hub, settings.streams)
 
     def check_storage(self) -> None:
         """Tries the places that `run` would write to, and leaves them as they are."""
@@ -107,7 +107,7 @@ class Service:
                 await server.start_serving()
                 log.info("serving http://%s/ (/events, /metrics, /healthz)", address_of(server))
             chores = [supervise(self._detection, hub), history.keep_up(hub.active)]
-            chores += [part.keep_up() for part in (self._clips,) if part]
+            chores += [part.keep_up() for part in (self._clips, self._mqtt) if part]
             tasks = [asyncio.create_task(chore) for chore in chores]
             failure = await self._detect()
             for task in tasks:

@@ -65,18 +65,18 @@ def test_home_assistant_gets_devices_that_tell_the_truth(listen, running, tmp_pa
     server = running(broker(tmp_path))
     home = running(Subscriber(server))
     retired = "homeassistant/binary_sensor/streamsed--hall/dog/config"
-    for topic, payload in {"streamsed/hall/speech": "ON", "streamsed/shed/available": "online", retired: "{}"}.items():
+    for topic, payload in {"streamsed/hall/speech": "ON", retired: "{}"}.items():
         home.client.publish(topic, payload, qos=1, retain=True).wait_for_publish()
     listener = listen(settings=settings(server))
     home.until("streamsed/available", "online")
     assert home.payloads("streamsed/hall/speech") == ["ON", "OFF"]
-    home.until("streamsed/shed/available", "offline")
     home.until(retired, "")
 
     sensor_topic = "homeassistant/binary_sensor/streamsed--hall/speech/config"
     sensor = json.loads(home.payloads(sensor_topic)[0])
     switch = json.loads(home.payloads("homeassistant/switch/streamsed--hall/enabled/config")[0])
     problem = json.loads(home.payloads("homeassistant/binary_sensor/streamsed--hall/problem/config")[0])
+    assert switch["entity_category"] == "config"
     assert sensor["device"] == switch["device"] == problem["device"]
     assert (sensor["unique_id"], sensor["availability_mode"]) == ("streamsed--hall--speech", "all")
     assert [each["topic"] for each in sensor["availability"]] == ["streamsed/available", "streamsed/hall/available"]
@@ -98,6 +98,7 @@ def test_home_assistant_gets_devices_that_tell_the_truth(listen, running, tmp_pa
     home.until(sensor["state_topic"], "OFF")
     topics = [message.topic for message in home.messages[mark:]]
     assert topics.index("streamsed/hall/available") < topics.index(sensor["state_topic"])
+    assert topics.index(problem["json_attributes_topic"]) < topics.index(problem["state_topic"])
     assert (home.payloads("streamsed/hall/available")[-1], home.payloads(problem["state_topic"])[-1]) == (
         "offline",
         "ON",

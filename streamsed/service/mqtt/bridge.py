@@ -4,49 +4,60 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
-from paho.mqtt.client import MQTTMessage
+from paho.mqtt.client import MQTTMessage, MQTTMessageInfo
 
 from streamsed.errors import SettingsError
 from streamsed.service.hub import Hub
 from streamsed.service.messages import EVENT_TYPES, Message, encode
 from streamsed.service.mqtt.alerts import Alert
 from streamsed.service.mqtt.connection import MAX_QUEUED_EVENTS, connect, make_client
-from streamsed.service.mqtt.topics import RESERVED_LABELS, Topics
+from streamsed.service.mqtt.leftovers import Leftovers
+from streamsed.service.mqtt.peers import Peers, read_claim
+from streamsed.service.mqtt.states import on_off, status_payloads
+from streamsed.service.mqtt.topics import EXPIRE_SECONDS, RESERVED_LABELS, Topics
 from streamsed.service.settings import MqttSettings
 
 ALERT_TICK_SECONDS = 0.1
+REFRESH_SECONDS = EXPIRE_SECONDS / 3
+# How long other runs have to send their claims, when asked.
+ANSWER_SECONDS = 1.0
 COMMANDS = {b"ON": True, b"OFF": False}
 log = logging.getLogger(__name__)
 
 
-def _on_off(is_on: bool) -> str:
-    return "ON" if is_on else "OFF"
-
-
 class MqttBridge:
-    """States go at QoS 0, which paho never saves up: after an outage the broker gets the present, not the past."""
+    """States go at QoS 0, which paho never saves up: after an outage the broker gets the present, not the past.
 
-    def __init__(self, settings: MqttSettings, hub: Hub) -> None:
+    `configured` are the streams of the settings file, which flags may have left out of this run.
+    """
+
+    def __init__(self, settings: MqttSettings, hub: Hub, configured: Collection[str]) -> None:
         self._settings, self._hub, self._topics = settings, hub, Topics(settings)
         for stream in hub.streams.values():
             if clashes := set(stream.labels) & set(RESERVED_LABELS):
                 raise SettingsError(f"mqtt: the label {clashes.pop()!r} is also the name of a topic; leave it out")
-        self._client = make_client(settings, hub.streams)
+        self._peers = Peers(hub.streams)
+        self._client = make_client(settings, self._peers.own.id)
         self._client.will_set(self._topics.available, "offline", qos=1, retain=True)
+        self._leftovers = Leftovers(self._client, self._topics, settings.discovery, {*configured, *hub.streams})
         self._is_connected = False
+        self._owned: set[str] = set()  # the streams whose topics this run may write now
         self._retained: dict[str, str] = {}
         self._events: deque[str] = deque(maxlen=MAX_QUEUED_EVENTS)
         self._alerts: dict[tuple[str, str], Alert] = {}
         self._timer: asyncio.TimerHandle | None = None
+        self._asking: asyncio.TimerHandle | None = None
         self._commands = {self._topics.of(name, "enabled", "set"): name for name in hub.streams}
+        # Where an instance would claim its streams if its prefix were the topic of one of ours.
+        self._nested = {self._topics.of(name, "claims"): name for name in hub.streams}
         self._commanded: set[str] = set()
-        self._availabilities = {self._topics.of(name, "available") for name in hub.streams}
-        self._discovery: dict[str, str] = {}
-        for name, stream in hub.streams.items() if settings.discovery else ():
-            self._discovery.update(self._topics.discovery(name, stream.labels))
+        self._discovery = {
+            name: dict(self._topics.discovery(name, stream.labels) if settings.discovery else ())
+            for name, stream in hub.streams.items()
+        }
 
     def start(self) -> None:
         connect(self._client, self._settings, self._connection_changed, self._received)
@@ -66,61 +77,128 @@ class MqttBridge:
         self._send_events()
         self._advance_alerts(now)
 
+    async def keep_up(self) -> None:
+        """Sends every state again and again: Home Assistant lets one expire, since a power cut leaves no last will."""
+        while True:
+            await asyncio.sleep(REFRESH_SECONDS)
+            if not self._is_connected or self._asking:
+                continue
+            self._leftovers.stop_looking()
+            if self._peers.forget(time.monotonic() - EXPIRE_SECONDS):
+                self._ask()
+            else:
+                self._claim()
+                self._send_states()
+
     async def close(self) -> None:
         if not self._is_connected:
             return
-        self._retain(self._topics.available, "offline")
-        for name, label in self._alerts:
-            self._retain(self._topics.of(name, label), "OFF")
         self._is_connected = False
         self._client.on_disconnect = None
+        if not self._peers.streams:
+            self._client.publish(self._topics.available, "offline", retain=True)
+        keys, self._alerts = list(self._alerts), {}
+        self._retain_sensors(keys)
+        self._owned = set()
         # The broker answers in order, so this one's receipt stands for all that went before.
-        last = self._client.publish(self._topics.available, "offline", qos=1, retain=True)
+        last = self._claim(qos=1, streams=frozenset())
         with suppress(RuntimeError, ValueError):  # the connection broke, or the queue is full
             while not last.is_published():
                 await asyncio.sleep(0.01)
             self._client.disconnect()
 
     def _connection_changed(self, problem: str | None) -> None:
-        self._is_connected = problem is None
+        self._is_connected, self._owned = problem is None, set()
         if self._is_connected:
-            topics = [*self._commands, self._topics.any_stream_available]
-            if self._settings.discovery:
-                topics += [self._topics.home_assistant_status, *map(self._topics.config, self._hub.streams)]
+            topics = [*self._commands, *self._nested, self._topics.available, self._topics.claims]
+            topics += [self._topics.any_status]
+            topics += self._topics.births if self._settings.discovery else []
             self._client.subscribe([(topic, 1) for topic in topics])
-            self._announce()
+            self._ask()
             self._send_events()
-        self._hub.set_problem("mqtt", problem)
+        else:
+            self._hub.set_problem("mqtt", problem)
 
-    def _announce(self) -> None:
+    def _claim(self, qos: int = 0, **changes: object) -> MQTTMessageInfo:
+        return self._client.publish(
+            self._topics.claims, self._peers.own.model_copy(update=changes).model_dump_json(), qos
+        )
+
+    def _ask(self) -> None:
+        """Finds out which other runs live, and then announces what is this one's."""
+        if self._asking:
+            self._asking.cancel()
+        self._asking = asyncio.get_running_loop().call_later(ANSWER_SECONDS, self._settle, time.monotonic())
+        self._claim(asks=True)
+
+    def _settle(self, asked_at: float) -> None:
+        self._asking = None
+        if not self._is_connected:
+            return
+        self._peers.forget(asked_at)
+        taken = self._peers.taken
+        self._owned = self._hub.streams.keys() - taken
+        self._leftovers.clear({name: self._topics_of(name) for name in self._owned}, self._peers.streams)
+        self._send_states(with_discovery=True)
+        clash = f"another streamsed reports {', '.join(sorted(taken))} under this prefix; give each its own mqtt.prefix"
+        self._hub.set_problem("mqtt", clash if taken else None)
+
+    def _topics_of(self, name: str) -> list[str]:
+        levels = *self._hub.streams[name].labels, *RESERVED_LABELS
+        return [*self._discovery[name], *(self._topics.of(name, level) for level in levels)]
+
+    def _send_states(self, with_discovery: bool = False) -> None:
         """The service comes online last, once nothing stale is left for Home Assistant to believe."""
         self._retained.clear()
-        for name, stream in self._hub.streams.items():
-            self._retain_sensors((name, label) for label in stream.labels)
+        for name in self._owned:
+            self._retain_sensors((name, label) for label in self._hub.streams[name].labels)
             self._retain_status(name)
-        for topic, config in self._discovery.items():
-            self._retain(topic, config)
-        self._retain(self._topics.available, "online")
+            for topic, config in self._discovery[name].items() if with_discovery else ():
+                self._client.publish(topic, config, retain=True)
+        self._come_online()
+
+    def _come_online(self) -> None:
+        if self._owned:
+            self._client.publish(self._topics.available, "online", retain=True)
 
     def _received(self, message: MQTTMessage) -> None:
         topic, payload = message.topic, bytes(message.payload)
+        if not self._is_connected:
+            return
         if topic in self._commands:
             self._obey(self._commands[topic], payload, message.retain)
-        elif topic == self._topics.home_assistant_status:
+        elif topic == self._topics.claims:
+            self._hear_claim(payload)
+        elif topic in self._nested and read_claim(payload):
+            clash = f"the topic of {self._nested[topic]} is the prefix of another streamsed"
+            self._hub.set_problem("mqtt", f"{clash}; change mqtt.prefix or rename the stream")
+        elif topic == self._topics.available:
+            if payload != b"online" and not message.retain:  # the last will of another run
+                self._come_online()
+                self._ask()
+        elif topic in self._topics.births:
             if payload == b"online" and not message.retain:
-                self._announce()
-        elif message.retain and payload and topic not in self._discovery and topic not in self._availabilities:
-            # Left by an earlier run with more labels or streams, it would read as a sensor that is for ever clear.
-            self._client.publish(topic, "" if topic.endswith("/config") else "offline", retain=True)
+                self._send_states(with_discovery=True)
+        else:
+            self._leftovers.hear(topic, payload, message.retain)
+
+    def _hear_claim(self, payload: bytes) -> None:
+        if (claim := read_claim(payload)) and claim.id != self._peers.own.id:
+            is_news = self._peers.hear(claim)
+            self._owned -= self._peers.taken
+            if is_news and not self._asking:
+                self._ask()
+            elif claim.asks:
+                self._claim()
 
     def _obey(self, name: str, payload: bytes, was_retained: bool) -> None:
-        # The broker repeats a retained command at each connection, by when a newer one may have overruled it.
-        if not payload or (was_retained and name in self._commanded):
-            return
         enabled = COMMANDS.get(payload.strip().upper())
         if enabled is None:
-            log.warning("mqtt: %s takes ON or OFF", self._topics.of(name, "enabled", "set"))
-        else:
+            if payload:
+                log.warning("mqtt: %s takes ON or OFF", self._topics.of(name, "enabled", "set"))
+        # The broker repeats a retained command at each connection, by when a newer command or the settings may have
+        # overruled it. So an old one may keep a stream paused, but never opens a microphone.
+        elif not (was_retained and (enabled or name in self._commanded)):
             self._commanded.add(name)
             self._hub.streams[name].set_enabled(enabled)
 
@@ -138,17 +216,15 @@ class MqttBridge:
 
     def _retain_sensors(self, keys: Iterable[tuple[str, str]]) -> None:
         for key in keys:
-            self._retain(self._topics.of(*key), _on_off(key in self._alerts and self._alerts[key].is_on))
+            self._retain(*key, on_off(key in self._alerts and self._alerts[key].is_on))
 
     def _retain_status(self, name: str) -> None:
-        status = self._hub.statuses[name]
-        self._retain(self._topics.of(name, "available"), "online" if self._hub.hears(name) else "offline")
-        self._retain(self._topics.of(name, "problem"), _on_off(status["state"] in ("lost", "silent", "ended")))
-        self._retain(self._topics.of(name, "enabled"), _on_off(status["state"] != "paused"))
-        self._retain(self._topics.of(name, "status"), encode(status))
+        for level, payload in status_payloads(self._hub.statuses[name]).items():
+            self._retain(name, level, payload)
 
-    def _retain(self, topic: str, payload: str) -> None:
-        if self._is_connected and self._retained.get(topic) != payload:
+    def _retain(self, name: str, level: str, payload: str) -> None:
+        topic = self._topics.of(name, level)
+        if name in self._owned and self._retained.get(topic) != payload:
             self._retained[topic] = payload
             self._client.publish(topic, payload, retain=True)
 

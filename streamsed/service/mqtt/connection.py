@@ -1,9 +1,8 @@
 """The connection to the broker. paho's thread does all the waiting, and connects again for ever."""
 
 import asyncio
-import hashlib
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage
@@ -16,10 +15,8 @@ from streamsed.service.settings import MqttSettings
 MAX_QUEUED_EVENTS = 1000
 
 
-def make_client(settings: MqttSettings, stream_names: Iterable[str]) -> Client:
-    # With the same id each time, the broker ends a dead connection, and sends its will, before the new one begins.
-    identity = hashlib.sha256(repr([settings.prefix, *sorted(stream_names)]).encode()).hexdigest()
-    client = Client(CallbackAPIVersion.VERSION2, client_id=f"streamsed{identity[:14]}")
+def make_client(settings: MqttSettings, client_id: str) -> Client:
+    client = Client(CallbackAPIVersion.VERSION2, client_id=client_id)
     if settings.username:
         client.username_pw_set(settings.username, settings.password.get_secret_value() if settings.password else None)
     if settings.tls or settings.ca_file:

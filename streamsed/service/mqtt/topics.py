@@ -12,6 +12,8 @@ from streamsed.service.settings import MqttSettings
 
 # What else a stream's topic has below it, beside its labels.
 RESERVED_LABELS = ("available", "enabled", "problem", "status")
+# Home Assistant calls a sensor unavailable if its state is not sent again within this time.
+EXPIRE_SECONDS = 30
 _VERSION = version("streamsed")
 
 
@@ -26,13 +28,19 @@ class Topics:
         self._prefix, self._discovery_prefix = settings.prefix, settings.discovery_prefix
         self.available = f"{settings.prefix}/available"
         self.events = f"{settings.prefix}/events"
-        self.any_stream_available = f"{settings.prefix}/+/available"
-        self.home_assistant_status = f"{settings.discovery_prefix}/status"
+        self.claims = f"{settings.prefix}/claims"
+        self.any_status = f"{settings.prefix}/+/status"
+        self.any_config = f"{settings.discovery_prefix}/+/+/+/config"
+        # Home Assistant's birth topic is a setting of its own, which stays as it is when the discovery prefix changes.
+        self.births = sorted({"homeassistant/status", f"{settings.discovery_prefix}/status"})
 
     def of(self, stream: str, *levels: str) -> str:
         """Characters that mean something in a topic are percent-encoded, so that a name stays one level."""
         escaped = (re.sub("[/+#%]", lambda match: quote(match[0], safe=""), level) for level in (stream, *levels))
         return "/".join([self._prefix, *escaped])
+
+    def any_of(self, stream: str) -> str:
+        return f"{self.of(stream)}/+"
 
     def config(self, stream: str, component: str = "+", entity: str = "+") -> str:
         return f"{self._discovery_prefix}/{component}/{self._device_id(stream)}/{entity}/config"
@@ -58,6 +66,7 @@ class Topics:
                 label,
                 label.replace("_", " ").capitalize(),
                 device_class="sound",
+                expire_after=EXPIRE_SECONDS,
                 availability=[*service, {"topic": self.of(stream, "available")}],
                 availability_mode="all",
             )
@@ -67,11 +76,18 @@ class Topics:
             "Problem",
             device_class="problem",
             entity_category="diagnostic",
+            expire_after=EXPIRE_SECONDS,
             json_attributes_topic=self.of(stream, "status"),
         )
-        # The command is retained, so that a pause outlasts a restart.
-        command = self.of(stream, "enabled", "set")
-        yield entity("switch", "enabled", "Listening", command_topic=command, retain=True, icon="mdi:microphone")
+        yield entity(
+            "switch",
+            "enabled",
+            "Listening",
+            command_topic=self.of(stream, "enabled", "set"),
+            retain=True,  # so that a pause outlasts a restart
+            entity_category="config",  # or turning off a room would turn off its detection
+            icon="mdi:microphone",
+        )
 
     def _device_id(self, stream: str) -> str:
         return f"{identifier(self._prefix)}--{identifier(stream)}"
