@@ -11,6 +11,7 @@ from typing import Any
 from streamsed.cli.model_flags import add_model_flags, run_options, stream_options
 from streamsed.detection.options import RunOptions
 from streamsed.errors import UsageError
+from streamsed.signals import STOP_SIGNALS
 
 
 def _port(text: str) -> int:
@@ -52,7 +53,8 @@ def _given(**flags: Any) -> dict[str, Any]:
 
 def run(arguments: argparse.Namespace) -> int:
     # Until the service runs there is nothing to close, and Ctrl-C in the middle of an import makes a traceback.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
     from streamsed.service.app import Service
     from streamsed.service.assembly import Plan
     from streamsed.service.inputs import DEFAULT_DEVICE, inputs_of_flags, inputs_of_settings

@@ -88,9 +88,7 @@ class Service:
         """Returns the exit status. Threads that are blocked in a source may outlive it."""
         self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
         for number in STOP_SIGNALS:
-            # nohup asks for a closed terminal to be ignored.
-            if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, self._ask_to_stop)
+            signal.signal(number, self._ask_to_stop)
         settings, hub = self._plan.settings, self._hub
         # The port comes first: that it is taken says more than that the history is.
         server = (

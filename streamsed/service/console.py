@@ -12,6 +12,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import TextIO
 
+from streamsed.pipes import is_closed_pipe
 from streamsed.service.hub import ReportProblem
 from streamsed.service.messages import EVENT_TYPES, Message, encode
 
@@ -132,7 +133,7 @@ class Console:
             grace -= POLL_SECONDS * stopping.is_set()
 
     def _output_changed(self) -> None:
-        if isinstance(error := self.output.failure, BrokenPipeError):
+        if (error := self.output.failure) and is_closed_pipe(error, sys.stdout):
             self._stop()
         else:  # such as a full disk, which must not end detection
             self._report("stdout", f"cannot write to it ({error.strerror}). Detection goes on" if error else None)
