@@ -5,6 +5,7 @@ from numpy.random import Generator
 
 from streamsed.arrays import Doubles
 from streamsed.training.data.synthetic.parts import (
+    RATE,
     between,
     bursts,
     drift,
@@ -146,3 +147,26 @@ def phone_ring(random: Generator) -> Doubles:
     trill = hz * (1 + random.uniform(0.15, 0.35) * (time * between(random, 10, 22) % 1 < 0.5))
     pattern = [0.4, 0.2, 0.4, 2] if random.random() < 0.4 else [random.uniform(0.9, 2), random.uniform(2, 4)]
     return resonant(random, tone(trill, timbre(random, (0.8, 2.5))), (900, 3500), 10) * gate(random, time, pattern)
+
+
+def doorbell(random: Generator) -> Doubles:
+    """Two bars a third apart or, less often, a few more notes. They are struck, or played through a small speaker."""
+    hz, gap = between(random, 520, 1100), between(random, 0.25, 0.9)
+    tunes = [0, -4], [0, -3], [0, -4, 0, -4], [0, -4, -7], [4, 0, 2, -5], [0]
+    notes = tunes[random.choice(len(tunes), p=[0.42, 0.2, 0.14, 0.08, 0.1, 0.06])]
+    time, fade = times(2.5), between(random, 0.25, 1.2)
+    strengths = timbre(random, (1, 3.5)) if random.random() < 0.45 else None
+    total = np.zeros(round((len(notes) * gap + 2.5) * RATE))
+    for number, semitones in enumerate(notes):
+        pitch = hz * 2 ** ((semitones + random.normal(0, 0.15)) / 12)
+        if strengths is None:  # a free bar's partials
+            bar = zip((1, 2.756, 5.404), (1, between(random, 0.02, 0.6), between(random, 0.01, 0.3)), strict=True)
+            note = sum(
+                strength * np.sin(2 * np.pi * min(pitch * ratio, 0.49 * RATE) * time) * np.exp(-time * ratio / fade)
+                for ratio, strength in bar
+            ) + random.normal(0, between(random, 0.02, 1), len(time)) * np.exp(-time / 0.006)
+        else:
+            cut_off = time < (gap if number < len(notes) - 1 else np.inf)
+            note = tone(np.full(len(time), pitch), strengths) * np.exp(-time / fade) * cut_off
+        total[round(number * gap * RATE) :][: len(time)] += random.uniform(0.6, 1) * note
+    return resonant(random, total, (500, 3000), 8)

@@ -26,3 +26,10 @@ def wind(random: Generator) -> Doubles:
     gusts = drift(random, time, random.uniform(0.3, 0.9), between(random, 0.5, 3)) * drift(random, time, 0.3, 15)
     buffeting = lagged(_rumble(random, len(time), between(random, 30, 200)), 1 / between(random, 1500, 9000))
     return gusts * buffeting + random.normal(0, between(random, 0.003, 0.05), len(time))
+
+
+def whine(random: Generator) -> Doubles:
+    """A coil, a charger or a ground loop: one tone that never changes, from faint to all that there is."""
+    time, hz = times(SECONDS), between(random, 50, 7000)
+    steady = tone(hz * drift(random, time, between(random, 0.00005, 0.002)), timbre(random, (0.2, 4)))
+    return levelled(between(random, 0.1, 30) * steady + _rumble(random, len(time), between(random, 100, 8000)))

@@ -34,8 +34,10 @@ KINDS = {
     "car_horn": Kind(alarms.car_horn, "events", 200),
     "beeper": Kind(alarms.beeper, "other", 300),
     "phone_ring": Kind(alarms.phone_ring, "other", 100),
+    "doorbell": Kind(alarms.doorbell, "other", 300, unbroken=True),
     "music": Kind(music.music, "other", 400, unbroken=True),
     "chime": Kind(music.chime, "other", 200),
     "hum": Kind(beds.hum, "backgrounds", 80),
+    "whine": Kind(beds.whine, "backgrounds", 100),
     "wind": Kind(beds.wind, "backgrounds", 30),
 }
