@@ -11,7 +11,7 @@ from harness import cpu_seconds, run_cases, show
 from plain_form import make_plain
 
 from streamsed.detection.features import FrontEnd
-from streamsed.detection.session import Session, has_cuda_build
+from streamsed.detection.session import graph_session, has_cuda_build
 from streamsed.training.checkpoint import Checkpoint
 from streamsed.training.export.exporter import export
 from streamsed.training.export.precision import to_fp16, to_int8
@@ -35,7 +35,7 @@ def exported(state, precision, features, provider="cpu"):
     model = export(state, "student", Path(), winograd=precision != "fp16")
     if precision != "fp32":
         to_int8(model, features) if precision == "int8" else to_fp16(model)
-    run = Session(model, "0/window/", ["scores"], provider, 1)
+    run = graph_session(model, "0/window/", ["scores"], provider, 1)
     return lambda: run(features=features)[0]
 
 

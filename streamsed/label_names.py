@@ -1,7 +1,13 @@
-"""Which characters make up the words of a label."""
+"""How labels are spelt."""
 
+import difflib
 import unicodedata
+from collections.abc import Collection
 
+LONGEST_LABEL = 64
+TOPIC_NAMES = ("available", "enabled", "problem", "status")  # what else a stream has in MQTT, beside its labels
+RESERVED_LABELS = ("onset", "offset", *TOPIC_NAMES)  # the first two are columns of a score table
+MOST_SUGGESTED, MOST_LISTED = 4, 40
 _JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
 
 
@@ -12,3 +18,20 @@ def is_word_character(character: str) -> bool:
 
 def as_file_name(label: str) -> str:
     return "".join(character if is_word_character(character) or character == "-" else "_" for character in label)
+
+
+def spelling(label: str) -> str:
+    """The same for all the ways in which a label may be typed."""
+    return unicodedata.normalize("NFC", str(label).strip().casefold()).replace(" ", "_")
+
+
+def suggestion(label: str, known: Collection[str]) -> str:
+    """What to do about a label that is not among the `known`."""
+    spelt, typed = {spelling(name): name for name in known}, spelling(label)
+    containing = sorted((name for name in spelt if len(typed) > 2 and typed in name), key=len)
+    near = dict.fromkeys([*difflib.get_close_matches(typed, spelt, MOST_SUGGESTED, 0.7), *containing])
+    if near := near or dict.fromkeys(difflib.get_close_matches(typed, spelt, 1)):
+        return f"did you mean {' or '.join(spelt[name] for name in list(near)[:MOST_SUGGESTED])}?"
+    if len(known) <= MOST_LISTED:
+        return f"choose from {', '.join(known)}"
+    return "`streamsed models MODEL --all` lists its classes"

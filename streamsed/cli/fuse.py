@@ -15,7 +15,7 @@ from streamsed.detection.thresholds import decoder_settings
 from streamsed.errors import UsageError
 from streamsed.evaluation.model_output import labelled_recordings
 from streamsed.tuning.fitting import WEIGHTINGS, Task, fit_alone, fit_together, record_networks, split
-from streamsed.tuning.merging import fusable, merged_card, merged_proto
+from streamsed.tuning.merging import fusable, merged_card, merged_proto, narrowed, widened
 from streamsed.tuning.report import print_fusion
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("models", nargs="+", metavar="MODEL", help="bundled models or .onnx files; one alone gets just its thresholds")
+    add("models", nargs="+", metavar="MODEL", help="names or .onnx files; one alone gets just its thresholds")
     add("--truth", type=Path, required=True, metavar="FILE", help=TRUTH_HELP)
     add("--audio", type=Path, required=True, metavar="DIR", help="the recordings, on which no model was trained")
     add_out_flags(parser)
@@ -40,7 +40,7 @@ def _fuse(arguments: argparse.Namespace) -> int:
     if arguments.hold_out is not None and not 0 < arguments.hold_out < 1:
         raise UsageError(f"--hold-out is a share between 0 and 1, such as 0.3, not {arguments.hold_out:g}")
     models, running = fusable([load_model(name) for name in arguments.models]), run_options(arguments)
-    check_out(arguments.out, models)
+    check_out(arguments.out, [model.path for model in models])
     check_taught_classes(arguments.out, lambda _: False, "choose another --out")
     cards = [model.card for model in models]
     card = cards[0] if len(cards) == 1 else merged_card(cards)
@@ -52,7 +52,10 @@ def _fuse(arguments: argparse.Namespace) -> int:
     recordings = labelled_recordings(truth, arguments.audio, card.classes)
     truth.check_classes(card.classes, scored)
     split(truth.labels, arguments.hold_out, scored)  # likewise
-    tapes = []
+    # Of a tagger's hundreds of classes, only those that can be fitted are scored.
+    wanted = {*scored, *(sound.label for sounds in truth.labels.values() for sound in sounds)}
+    models = [replace(model, card=narrowed(model.card, wanted, cards)) for model in models]
+    cards, tapes = [model.card for model in models], []
     for model in models:
         log.info("Scoring with %s", model.name)
         tapes.append(record_networks(model, recordings, running, truth.skip))
@@ -65,7 +68,9 @@ def _fuse(arguments: argparse.Namespace) -> int:
     alone = [fit_alone(card, own, task) for card, own in zip(cards, tapes, strict=True)]
     fit = alone[0] if len(cards) == 1 else fit_together(cards, [tape for own in tapes for tape in own], task)
     evaluation = fit.evaluation(fitted_on, held_out) | {"files_missing": truth.missing}
-    card = replace(fit.card, description=arguments.description or fit.card.description, evaluation=evaluation)
+    card = replace(
+        widened(fit.card, card), description=arguments.description or fit.card.description, evaluation=evaluation
+    )
     save_as(replace(merged, card=card), arguments)
     print_fusion(alone, fit, task, held_out)
     log.info("Wrote %s", arguments.out)

@@ -30,7 +30,9 @@ def add_labels_flag(flags: argparse._ActionsContainer) -> None:
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
     flags = parser.add_argument_group("model")
-    flags.add_argument("--model", metavar="NAME|PATH", help="a bundled model or an .onnx file (default: home)")
+    flags.add_argument(
+        "--model", metavar="NAME|PATH", help="one of `streamsed models`, or an .onnx file (default: home)"
+    )
     add_labels_flag(flags)
     flags.add_argument(
         "--threshold",

@@ -26,8 +26,8 @@ def claimed_out(out: Path) -> AbstractContextManager[None]:
     return claimed(out)
 
 
-def check_out(out: Path, inputs: Iterable[Model]) -> None:
-    if out.exists() and any(out.samefile(model.path) for model in inputs):
+def check_out(out: Path, inputs: Iterable[Path]) -> None:
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise UsageError(f"--out would overwrite {out}, which is also an input: choose another name")
 
 

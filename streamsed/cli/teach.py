@@ -8,8 +8,8 @@ from pathlib import Path
 from streamsed.cli.model_flags import add_run_flags, run_options
 from streamsed.cli.out_model import add_out_flags, check_taught_classes, claimed_out, save_as
 from streamsed.detection.model import Model, load_model
-from streamsed.detection.thresholds import spelling
 from streamsed.errors import AudioError, UsageError
+from streamsed.label_names import spelling
 from streamsed.tagging.inputs import find_recordings
 from streamsed.teaching.lesson import teach
 from streamsed.teaching.report import report

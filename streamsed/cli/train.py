@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--describe", action="store_true", help="print the layers, parameters and MACs, and train nothing")
     add = parser.add_argument_group("with a folder of recordings").add_argument
     add("--model", metavar="NAME|PATH", help="the model to start from (default: home)")
+    add("--from-scratch", action="store_true", help="start from no model, so that none of our licence binds yours")
     add("--sample-rate", type=int, metavar="HZ", help="train from scratch at this rate, for sounds above 8 kHz")
     add("--partial-labels", action="store_true", help="unlabelled stretches may hold the sounds too, and are not used")
     add("--label-column", metavar="NAME", help="the column of the tables that holds the labels")
@@ -36,13 +37,15 @@ def _recipes(arguments: argparse.Namespace) -> "dict[str, Recipe]":
     from streamsed.training.recipe_files import load_recipes
 
     changes = [*arguments.set, *([] if arguments.seed is None else [f"seed={arguments.seed}"])]
-    choices = Choices(arguments.model, arguments.sample_rate, arguments.partial_labels, arguments.label_column)
+    choices = Choices(
+        arguments.model, arguments.sample_rate, arguments.partial_labels, arguments.label_column, arguments.from_scratch
+    )
     folder = Path(arguments.recipe)
     if not folder.is_dir() or arguments.data or arguments.variant:
         recipes = load_recipes(arguments.recipe, changes, arguments.variant)
         if choices != Choices():
             raise UsageError(
-                "--model, --sample-rate and the flags for labels are for a folder: with a recipe, use --set"
+                "--model, --from-scratch, --sample-rate and the label flags are for a folder: with a recipe, use --set"
             )
         return recipes
     if arguments.out and arguments.out.resolve().is_relative_to(folder.resolve()):

@@ -88,7 +88,7 @@ def _for_few_false_alarms(engine: Engine, options: StreamOptions, arguments: arg
 def _tune(arguments: argparse.Namespace) -> int:
     _check_usage(arguments)
     model, options = load_model(arguments.model), stream_options(arguments)
-    check_out(arguments.out, [model])
+    check_out(arguments.out, [model.path])
     clips = {clip for each in model.card.taught for clip in each.clips}
     remedy = f"choose another --out, and add --model {arguments.out} if that is the one to tune"
     check_taught_classes(arguments.out, lambda each: clips.issuperset(each.clips), remedy)

@@ -1,9 +1,13 @@
 """A model's card as Markdown, which also reads well on a terminal."""
 
+import statistics
 import textwrap
+from collections import defaultdict
 from collections.abc import Sequence
 
-from streamsed.detection.card import Card, Member, TaughtClass
+from streamsed.detection.card import Card, ImportedMember, Member, TaughtClass, TrainedMember
+from streamsed.detection.fusion import member_shares
+from streamsed.label_names import spelling
 
 WIDTH = 100
 OVERALL = {"psds1": "PSDS1", "psds2": "PSDS2", "overlap_precision": "precision", "overlap_recall": "recall"}
@@ -14,6 +18,7 @@ BY_CLASS = {
     "psds1": "PSDS1",
 }
 WEAK_RECALL = 0.3
+MOST_OFF_SHOWN = 20
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -28,33 +33,54 @@ def _figure(value: float | None, digits: int = 2) -> str:
 
 def band(member: Member) -> str:
     front_end = member.front_end
+    if isinstance(member, ImportedMember):  # its own front end is hidden in its graph
+        return f"up to {front_end.sample_rate / 2:g} Hz"
     low, high = (front_end.low_hz, front_end.high_hz) if front_end.mels else (0, front_end.sample_rate / 2)
     return f"{low:g} to {high:g} Hz"
 
 
-def _member_line(member: Member) -> str:
+def _trained_line(member: TrainedMember) -> str:
     front_end, training = member.front_end, member.training
     step_seconds = member.frames_per_step * front_end.frame_seconds
     if member.kind == "streaming":
         timing = f"Streaming, with {member.lookahead_steps * step_seconds:g} s of look-ahead"
     else:
         timing = f"Windows of {member.span_seconds:g} s"
-    return (
+    line = (
         f"{timing}; a score every {1000 * member.score_seconds:g} ms. Hears {band(member)}, in {front_end.bands} bands "
-        f"and {front_end.channels} channel{'s' * (front_end.channels > 1)}. {training['parameters']:,} parameters, "
-        f"trained for {training['steps']:,} steps."
+        f"and {front_end.channels} channel{'s' * (front_end.channels > 1)}."
     )
+    if training.keys() >= {"parameters", "steps"}:
+        line += f" {training['parameters']:,} parameters, trained for {training['steps']:,} steps."
+    return line
+
+
+def _imported_line(member: ImportedMember) -> str:
+    origin, hop_seconds = member.origin, member.hop_frames * member.score_seconds
+    line = (
+        f"Imported from {origin.source}, with SHA-256 {origin.sha256}. Windows of {member.span_seconds:g} s, every "
+        f"{hop_seconds:.3g} s while the sound changes. Hears {band(member)}."
+    )
+    if member.head_classes:
+        line += (
+            f" A head of streamsed's on its layers scores {len(member.head_classes)} of its classes, frame by frame."
+        )
+    if member.signature.runtime == "litert":
+        line += " It runs in LiteRT, on the CPU, and needs the `import-tflite` extra."
+    return line
 
 
 def _member_lines(card: Card) -> list[str]:
-    if len(card.members) == 1:
-        return [_member_line(card.members[0])]
-    total = sum(member.weight for member in card.members)
+    lines = [_imported_line(each) if isinstance(each, ImportedMember) else _trained_line(each) for each in card.members]
+    if len(lines) == 1:
+        return lines
+    shares = [[each for each in own.values() if each < 1] or [1.0] for own in member_shares(card.members)]
+    mean = "mean, geometric for a tagger," if card.imported_members else "mean"
     return [
-        f"It fuses {len(card.members)} networks: a class's score is the weighted mean over those that have the class.",
+        f"It fuses {len(lines)} networks: a class's score is the weighted {mean} over those that have the class.",
         *(
-            f"{number}. Weight {member.weight / total:.2f}, {len(member.classes)} classes. {_member_line(member)}"
-            for number, member in enumerate(card.members, 1)
+            f"{number}. Weight {statistics.median(own):.2f}, {len(member.classes)} classes. {line}"
+            for number, (member, own, line) in enumerate(zip(card.members, shares, lines, strict=True), 1)
         ),
     ]
 
@@ -62,7 +88,7 @@ def _member_lines(card: Card) -> list[str]:
 def _evaluation_lines(card: Card) -> list[str]:
     figures = card.evaluation
     if not figures:
-        return ["It was not measured."]
+        return ["It carries no figures: `streamsed evaluate` measures it on your recordings."]
     overall = ", ".join(f"{name} {_figure(figures.get(key), 3)}" for key, name in OVERALL.items())
     lines = [
         f"On the {len(figures['files_scored'])} recordings that its thresholds were tuned on: {overall}. "
@@ -88,24 +114,52 @@ def _taught_line(taught: TaughtClass) -> str:
     )
 
 
-def _class_table(card: Card) -> str:
-    by_class = card.evaluation.get("classes", {})
+def _tagger_names(card: Card) -> dict[str, list[str]]:
+    """By label, what the taggers themselves call it."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for member in card.imported_members:
+        for label, outputs in zip(member.classes, member.outputs, strict=True):
+            names[label] += [member.names[output] for output in outputs]
+    return names | {each.label: [] for each in card.taught}
+
+
+def classes_matching(card: Card, word: str) -> list[str]:
+    names = _tagger_names(card)
+    return [
+        label
+        for label in card.classes
+        if any(spelling(word) in spelling(name) for name in [label, *names.get(label, ())])
+    ]
+
+
+def class_table(card: Card, labels: Sequence[str], with_names: bool = False) -> str:
+    by_class, off, names = card.evaluation.get("classes", {}), set(card.off_by_default), _tagger_names(card)
     columns = BY_CLASS if by_class else {}
     rows = [
         [
-            label + " (off)" * (label in card.off_by_default),
+            label + " (off)" * (label in off),
             _figure(card.decoder[label].threshold),
             *(_figure(by_class.get(label, {}).get(key)) for key in columns),
+            *["; ".join(names.get(label, ()))] * with_names,
         ]
-        for label in card.classes
+        for label in labels
     ]
-    return table([["class", "threshold", *columns.values()], *rows])
+    return table([["class", "threshold", *columns.values(), *["the tagger's names"] * with_names], *rows])
+
+
+def _off_line(card: Card) -> str:
+    if len(card.off_by_default) > MOST_OFF_SHOWN:
+        return (
+            f"{len(card.off_by_default)} more classes are reported only when they are named in `--labels`. "
+            "`streamsed models MODEL --search WORD` finds them, and `--all` lists them."
+        )
+    return "A class marked (off) is reported only when it is named in `--labels`." if card.off_by_default else ""
 
 
 def card_text(card: Card) -> str:
     before = [card.description, *_member_lines(card), *_evaluation_lines(card)]
     after = [
-        "A class marked (off) is reported only when it is named in `--labels`." * bool(card.off_by_default),
+        _off_line(card),
         *map(_taught_line, card.taught),
         *card.notes,
         "It is no certified safety device.",
@@ -116,7 +170,7 @@ def card_text(card: Card) -> str:
         [
             f"# {card.name}",
             *(textwrap.fill(text, WIDTH) for text in before if text),
-            _class_table(card),
+            class_table(card, card.on_by_default if len(card.off_by_default) > MOST_OFF_SHOWN else card.classes),
             *(textwrap.fill(text, WIDTH) for text in after if text),
         ]
     )

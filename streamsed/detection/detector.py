@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from streamsed.detection.engine import Engine
 from streamsed.detection.events import Event
+from streamsed.detection.intake import as_array
 from streamsed.detection.model import load_model
 from streamsed.detection.options import RunOptions, StreamOptions
 
@@ -42,7 +42,7 @@ class Detector:
 
     def feed(self, samples: ArrayLike) -> list[Event]:
         """`samples` are float or int16, of shape (n,) or (n, channels), in pieces of any length."""
-        array, piece = np.asarray(samples), round(PIECE_SECONDS * self._rate)
+        array, piece = as_array(samples), round(PIECE_SECONDS * self._rate)
         if array.ndim and len(array) > piece:
             return [event for start in range(0, len(array), piece) for event in self.feed(array[start : start + piece])]
         return self._engine.step({self._stream: array})[self._stream].events

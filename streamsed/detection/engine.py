@@ -2,20 +2,20 @@
 
 import logging
 import time
-from collections.abc import Collection, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from streamsed.detection.analysis import analyse
-from streamsed.detection.card import Member
 from streamsed.detection.events import Update
+from streamsed.detection.imported import ImportedScorer
 from streamsed.detection.layout import Layout
 from streamsed.detection.model import Model
 from streamsed.detection.options import PROVIDERS, RunOptions, StreamOptions
-from streamsed.detection.scorer import Request, Scorer
-from streamsed.detection.session import Session, has_cuda_build
+from streamsed.detection.scorer import Frames, Scorer
+from streamsed.detection.session import has_cuda_build
 from streamsed.detection.stream import Stream
 from streamsed.detection.streaming import StreamingScorer
 from streamsed.detection.thresholds import decoder_settings
@@ -24,8 +24,13 @@ from streamsed.errors import AudioError, ModelError, SettingsError
 
 __all__ = ["Engine", "Stream"]
 NO_SAMPLES = np.zeros(0, np.float32)
-DEFAULT_HOP_SECONDS = 1.0
 TRIAL_SECONDS = 10
+# Each is made from a model, the member's number, the options, and whether to give embeddings.
+SCORER_BY_KIND: dict[str, Callable[[Model, int, RunOptions, bool], Scorer]] = {
+    "streaming": StreamingScorer,
+    "windowed": WindowedScorer,
+    "imported": ImportedScorer,
+}
 log = logging.getLogger(__name__)
 
 
@@ -45,8 +50,9 @@ class Engine:
         if self._options.provider == "auto" and has_cuda_build():
             self._take_cuda_if_faster()
         self._layout = Layout(model, self._scorers, embed)
-        self.frame_seconds = self._layout.weights.finest.score_seconds
-        self.early_lead = self._layout.early_lead
+        self.frame_seconds = model.card.finest_member.score_seconds
+        # How many frames before its scores a class's early scores come, at most.
+        self.early_lead = max(self._layout.early_lead([number]) or 0 for number in range(len(self._scorers)))
 
     def open(
         self,
@@ -67,26 +73,22 @@ class Engine:
         if any(stream.ended for stream in checked):
             raise AudioError("this stream has ended: open a new one")
         frames = [stream.frames(own, stream in ending) for stream, own in checked.items()]
-        groups = [analyse(group, [own[at] for own in frames]) for at, group in enumerate(self._layout.groups)]
+        groups = [analyse(group, [own[at] for own in frames]) for at, group in enumerate(self._layout.front_ends)]
         requests = [stream.requests(own) for stream, own in zip(checked, zip(*groups, strict=True), strict=True)]
-        rows = [scorer.score([own[at] for own in requests]) for at, scorer in enumerate(self._scorers)]
-        return {stream: stream.update(own) for stream, own in zip(checked, zip(*rows, strict=True), strict=True)}
-
-    def _hop_seconds(self, member: Member) -> float:
-        usual = member.span_seconds if member.whole_clips and not self._options.live else DEFAULT_HOP_SECONDS
-        return self._options.hop_seconds or min(usual, member.span_seconds)
+        finished: list[list[Frames]] = []
+        for scorer, batch in zip(self._layout.scorers, zip(*requests, strict=True), strict=False):
+            for request, cue in zip(batch, finished[-1] if finished else (), strict=False):
+                request.cue = cue
+            finished.append(scorer.score(batch))
+        return {stream: stream.update(own) for stream, own in zip(checked, zip(*finished, strict=True), strict=True)}
 
     def _open_scorers(self, provider: str) -> list[Scorer]:
-        def open_graph(member: Member, name: str, wanted: Sequence[str]) -> Session:
-            return Session(self.model, f"{member.prefix}{name}/", wanted, provider, self._options.threads)
-
-        def open_scorer(number: int, member: Member) -> Scorer:
-            embed = self._embed or any(each.member == number for each in self.model.card.taught)
-            if member.kind == "streaming":
-                return StreamingScorer(member, partial(open_graph, member), embed)
-            return WindowedScorer(member, partial(open_graph, member), embed, self._hop_seconds(member), provider)
-
-        return [open_scorer(number, member) for number, member in enumerate(self.model.card.members)]
+        card, options = self.model.card, replace(self._options, provider=provider)
+        taught = {each.member for each in card.taught}
+        return [
+            SCORER_BY_KIND[member.kind](self.model, number, options, self._embed or number in taught)
+            for number, member in enumerate(card.members)
+        ]
 
     def _take_cuda_if_faster(self) -> None:
         try:
@@ -103,12 +105,10 @@ class Engine:
 
     def _trial(self, scorers: Sequence[Scorer]) -> float:
         """The best time of three for a few seconds of sound. The first also warms the provider up."""
-        times = []
+        self._layout, rate, times = Layout(self.model, scorers, self._embed), self.model.sample_rate, []
+        clicks = np.random.default_rng(0).standard_cauchy(TRIAL_SECONDS * rate)  # ever changing, so every member runs
         for _ in range(3):
             began = time.perf_counter()
-            for member, scorer in zip(self.model.card.members, scorers, strict=True):
-                frames = round(TRIAL_SECONDS / member.front_end.frame_seconds)
-                features = np.zeros((member.front_end.channels, frames, member.front_end.bands), np.float32)
-                scorer.score([Request(scorer.open(), features, None)])
+            self.step({self.open(rate): clicks})
             times.append(time.perf_counter() - began)
         return min(times)

@@ -28,7 +28,7 @@ class Update:
     events: list[Event]
     scores: Floats  # (frames, labels): what thresholds are applied to
     levels_dbfs: Floats  # (frames,)
-    early_scores: Floats | None  # like `scores`, but about the frames `Engine.early_lead` further on
+    early_scores: Floats | None  # what the early heads said of the same frames; 0 for a class that has none
     embeddings: Floats  # (frames, units), the members' side by side; no units unless the engine was asked to embed
     clock: Clock
     first_frame: int

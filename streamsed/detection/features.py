@@ -45,7 +45,7 @@ class FrontEndSettings:
     @property
     def transform(self) -> tuple[int | str, ...]:
         """Front ends that agree on this can share their STFT."""
-        return self.channels, self.fft_size, self.window_size, self.hop_size, self.window
+        return self.sample_rate, self.channels, self.fft_size, self.window_size, self.hop_size, self.window
 
     @property
     def frame_seconds(self) -> float:

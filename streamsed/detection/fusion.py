@@ -1,70 +1,71 @@
-"""Brings the members' scores onto one grid of frames, and takes their weighted mean for each class."""
+"""Makes one score of those that several members give a class.
 
-from collections.abc import Sequence
+Trained members are averaged. An imported tagger enters by a geometric mean, so that either side can rule a sound out.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamsed.arrays import Floats, Indices
-from streamsed.detection.card import Card
-
-TIE = 1e-4  # a frame's centre on the edge between two of a member's goes to the later, whatever the rounding
+from streamsed.detection.card import Member, TrainedMember
 
 
-def covering(centres: NDArray[np.floating], pace: float, length: int) -> Indices:
-    """The frame of a member that holds each centre of the model's frames."""
-    frames: Indices = np.minimum((centres * pace + TIE).astype(np.intp), length - 1)
-    return frames
+def member_shares(members: Sequence[Member]) -> list[dict[str, float]]:
+    """For each member, its say in each of its classes. A class's shares add up to 1."""
+    weights = [member.weights_by_label for member in members]
+    totals: dict[str, float] = defaultdict(float)
+    for label, weight in (each for own in weights for each in own.items()):
+        totals[label] += weight
+    return [{label: weight / totals[label] for label, weight in own.items()} for own in weights]
 
 
-class FusionWeights:
-    """Each class is fused from the members that have it. The finest member's frames are the model's."""
-
-    def __init__(self, card: Card) -> None:
-        self.finest = min(card.members, key=lambda member: member.score_seconds)
-        self.paces = [self.finest.score_seconds / member.score_seconds for member in card.members]
-        self.class_counts = [len(member.classes) for member in card.members]
-        sources = [
-            (label, member.weight * factor)
-            for member in card.members
-            for label, factor in zip(member.classes, member.class_weights or [1] * len(member.classes), strict=True)
-        ]
-        self.matrix = np.array([[weight * (label == name) for name in card.classes] for label, weight in sources], "f4")
-        self.matrix /= self.matrix.sum(0)
-        biases = np.concatenate([member.biases or np.zeros(len(member.classes)) for member in card.members])
-        self.bias = (biases @ self.matrix).astype(np.float32)
-
-    def fused(self, scores: Floats) -> Floats:
-        """From the members' scores side by side."""
-        fused: Floats = (scores @ self.matrix - self.bias).clip(0, 1)
-        return fused
+def _columns(classes: Sequence[str], labels: Sequence[str]) -> Indices | slice:
+    places = [classes.index(label) for label in labels]
+    return slice(places[0], places[-1] + 1) if places == [*range(places[0], places[-1] + 1)] else np.array(places)
 
 
 class Fusion:
-    """One stream's frames, each held until every member has finished it."""
+    """For `labels` that are all scored by the same members: those at `numbers`."""
 
-    def __init__(self, weights: FusionWeights, embedding_starts: Sequence[int]) -> None:
-        self._weights = weights
-        self._embedding_starts = embedding_starts
-        self._held: list[Floats] = []
-        self._first_held = [0] * len(weights.paces)
-        self._finished = 0
+    def __init__(self, members: Sequence[Member], numbers: Sequence[int], labels: Sequence[str]) -> None:
+        self.numbers, self.labels = numbers, labels
+        own = [members[number] for number in numbers]
+        self._columns = [_columns(member.classes, labels) for member in own]
+        shares = np.array([[each[label] for label in labels] for each in member_shares(own)], np.float32)
+        trained = {place: member for place, member in enumerate(own) if isinstance(member, TrainedMember)}
+        self._trained_share = shares[list(trained)].sum(0)
+        self._averaged = [(place, shares[place] / self._trained_share) for place in trained]
+        self._multiplied = [(place, shares[place]) for place in range(len(own)) if place not in trained]
+        biases = [
+            weights * np.array(trained[place].biases, np.float32)[self._columns[place]]
+            for place, weights in self._averaged
+            if any(trained[place].biases)
+        ]
+        self._bias: Floats | None = np.sum(biases, axis=0) if biases else None
 
-    def push(self, rows: Sequence[Floats], final_length: int | None) -> tuple[Floats, Floats]:
-        """Each member's new rows, to the fused scores and the members' embeddings side by side."""
-        weights = self._weights
-        held = [np.concatenate(pair) for pair in zip(self._held, rows, strict=True)] if self._held else list(rows)
-        ends = [first + len(each) for first, each in zip(self._first_held, held, strict=True)]
-        ready = min(int(np.ceil((end - TIE) / pace - 0.5)) for end, pace in zip(ends, weights.paces, strict=True))
-        centres = np.arange(self._finished, ready if final_length is None else final_length) + 0.5
-        self._finished += len(centres)
-        scores, embeddings = [], []
-        for index, pace in enumerate(weights.paces):
-            first = self._first_held[index]
-            aligned = held[index][covering(centres, pace, ends[index]) - first]
-            scores.append(aligned[:, : weights.class_counts[index]])
-            embeddings.append(aligned[:, self._embedding_starts[index] :])
-            self._first_held[index] = max(first, min(int(self._finished * pace), ends[index]) - 1)
-            held[index] = held[index][self._first_held[index] - first :]
-        self._held = held
-        return weights.fused(np.concatenate(scores, axis=1)), np.concatenate(embeddings, axis=1)
+    def fused(self, scores: Sequence[Floats]) -> Floats:
+        """From the (frames, its classes) scores of each of its members, in turn."""
+        own = [each[:, columns] for each, columns in zip(scores, self._columns, strict=True)]
+        if len(own) == 1 and self._bias is None:
+            return own[0]
+        factors: list[Floats] = [own[place] ** shares for place, shares in self._multiplied]
+        if self._averaged:
+            mean = own[self._averaged[0][0]]
+            if len(self._averaged) > 1 or self._bias is not None:
+                mean = np.sum([own[place] * weights for place, weights in self._averaged], axis=0)
+                mean = (mean if self._bias is None else mean - self._bias).clip(0, 1)
+            factors.append(mean**self._trained_share if factors else mean)
+        for factor in factors[1:]:
+            factors[0] *= factor
+        return factors[0]
+
+
+def fusions(members: Sequence[Member], labels: Collection[str]) -> list[Fusion]:
+    """One for each set of members that scores some of `labels`."""
+    groups = defaultdict(list)
+    classes = [set(member.classes) for member in members]
+    for label in labels:
+        groups[tuple(number for number, own in enumerate(classes) if label in own)].append(label)
+    return [Fusion(members, numbers, own) for numbers, own in groups.items()]

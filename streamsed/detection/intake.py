@@ -1,8 +1,11 @@
-"""Checks a stream's samples, and brings them to the model's rate."""
+"""Checks a stream's samples, and brings them to the rates of a model's members."""
+
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import soxr
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from streamsed.arrays import Floats
 from streamsed.detection.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
@@ -11,8 +14,15 @@ from streamsed.errors import AudioError
 LARGEST_SAMPLE = 1e10  # above any integer format, and its power still fits a float
 
 
+def as_array(samples: ArrayLike) -> NDArray[Any]:
+    try:
+        return np.asarray(samples)
+    except (ValueError, TypeError):
+        raise AudioError("the samples are ragged: give every channel the same length, as (n, channels)") from None
+
+
 def _as_floats(samples: ArrayLike) -> Floats:
-    array = np.asarray(samples)
+    array = as_array(samples)
     if array.ndim not in (1, 2):
         raise AudioError(f"samples must be an array of shape (n,) or (n, channels), not {array.shape}")
     if array.dtype.kind != "f":
@@ -25,14 +35,14 @@ def _as_floats(samples: ArrayLike) -> Floats:
 
 
 class Intake:
-    def __init__(self, sample_rate: float, model_rate: int) -> None:
+    def __init__(self, sample_rate: float, model_rates: Collection[int]) -> None:
         if not MIN_SAMPLE_RATE <= sample_rate <= MAX_SAMPLE_RATE:
             raise AudioError(
                 f"the sample rate must be from {MIN_SAMPLE_RATE} to {MAX_SAMPLE_RATE} Hz, not {sample_rate}"
             )
-        self._rate, self._model_rate = sample_rate, model_rate
+        self._rate, self._model_rates = sample_rate, model_rates
         self._channels: int | None = None
-        self._resampler: soxr.ResampleStream | None = None
+        self._resamplers: dict[int, soxr.ResampleStream] = {}
         self._received = 0
 
     @property
@@ -51,12 +61,14 @@ class Intake:
             raise AudioError(f"the stream had {self._channels} channels and now has {channels}: start a new one")
         return array
 
-    def push(self, checked: Floats, last: bool) -> Floats:
-        """(channels, n) at the model's rate."""
+    def push(self, checked: Floats, last: bool) -> dict[int, Floats]:
+        """(channels, n) at each of the model's rates."""
         if self._channels is None and len(checked):
             self._channels = checked.shape[1]
-            if self._rate != self._model_rate:
-                self._resampler = soxr.ResampleStream(self._rate, self._model_rate, self._channels)
+            others = (rate for rate in self._model_rates if rate != self._rate)
+            self._resamplers = {rate: soxr.ResampleStream(self._rate, rate, self._channels) for rate in others}
         self._received += len(checked)
-        resampled: Floats = self._resampler.resample_chunk(checked, last) if self._resampler else checked
-        return resampled.T
+        return {
+            rate: (self._resamplers[rate].resample_chunk(checked, last) if rate in self._resamplers else checked).T
+            for rate in self._model_rates
+        }

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+import os
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,10 +13,13 @@ from streamsed.atomic import written_whole
 from streamsed.bundled import MODELS
 from streamsed.detection.card import MODEL_FORMAT, Card, card_from
 from streamsed.detection.limits import MAX_MODEL_BYTES
-from streamsed.detection.onnx_format import ModelProto
+from streamsed.detection.onnx_format import ModelProto, reads_other_files
 from streamsed.errors import ModelError
 
 DEFAULT_MODEL = "home"
+RECOMMENDED_MODEL = "home-plus"
+RECOMMENDED_IMPORT = f"streamsed import yamnet --with {DEFAULT_MODEL} --name {RECOMMENDED_MODEL}"
+FOLDER_VARIABLE = "STREAMSED_MODELS"
 CARD_KEY, CHECKSUM_KEY = "streamsed.card", "streamsed.sha256"
 
 
@@ -58,21 +62,46 @@ def bundled_models() -> list[str]:
     return sorted(path.stem for path in MODELS.glob("*.onnx"))
 
 
-def _checksum(proto: ModelProto) -> str:
-    """Damage inside a weight would otherwise open without complaint and give wrong scores."""
+def user_models_folder() -> Path:
+    """Where `streamsed import --name` keeps models."""
+    from platformdirs import user_data_path  # slow to import
+
+    return Path(os.environ.get(FOLDER_VARIABLE) or user_data_path("streamsed", appauthor=False) / "models")
+
+
+def user_models() -> list[str]:
+    return sorted(path.stem for path in user_models_folder().glob("[!.]*.onnx"))
+
+
+def model_path(name_or_path: str | Path | None) -> Path:
+    """A bundled model's name comes first, then a file, then the name of one of the user's models."""
+    name = DEFAULT_MODEL if name_or_path is None else name_or_path
+    if name in bundled_models():
+        return MODELS / f"{name}.onnx"
+    if Path(name).is_file():
+        return Path(name)
+    if name in user_models():
+        return user_models_folder() / f"{name}.onnx"
+    if name == RECOMMENDED_MODEL:
+        raise ModelError(f"there is no model {name} yet: make it with `{RECOMMENDED_IMPORT}`")
+    names = ", ".join([*bundled_models(), *user_models()])
+    raise ModelError(f"there is no model {name}: give an .onnx file, or one of {names}")
+
+
+def _weights_checksum(proto: ModelProto) -> str:
+    """That of format 1, which covers nothing else."""
     digest = hashlib.sha256()
     for weights in proto.graph.initializer:
         digest.update(weights.raw_data)
     return digest.hexdigest()
 
 
-def model_path(name_or_path: str | Path | None) -> Path:
-    name = DEFAULT_MODEL if name_or_path is None else name_or_path
-    if name in bundled_models():
-        return MODELS / f"{name}.onnx"
-    if not Path(name).is_file():
-        raise ModelError(f"there is no model {name}: give an .onnx file, or one of {', '.join(bundled_models())}")
-    return Path(name)
+def _file_checksum(data: bytes, own: str) -> str:
+    """Of the whole file, less the place where its `own` checksum stands."""
+    place, view = data.rindex(own.encode()), memoryview(data)
+    digest = hashlib.sha256(view[:place])
+    digest.update(view[place + len(own) :])
+    return digest.hexdigest()
 
 
 def load_model(name_or_path: str | Path | None = None) -> Model:
@@ -81,24 +110,34 @@ def load_model(name_or_path: str | Path | None = None) -> Model:
         raise ModelError(f"{path} is over {MAX_MODEL_BYTES // 10**6} MB, the limit for a model: is it the right file?")
     damaged = ModelError(f"{path} is damaged, or no ONNX file: copy it again, or make one with `streamsed train`")
     try:
-        proto = ModelProto.FromString(path.read_bytes())
+        proto = ModelProto.FromString(data := path.read_bytes())
         notes = {note.key: note.value for note in proto.metadata_props}
-        if proto.graph.node and CARD_KEY not in notes:
-            raise ModelError(f"{path} is an ONNX file without a streamsed card: make a model with `streamsed train`")
-        plain = json.loads(notes[CARD_KEY])
+        if proto.graph.node and not notes.keys() & {CARD_KEY, CHECKSUM_KEY}:
+            raise ModelError(
+                f"{path} is an ONNX file without a streamsed card: make a model with `streamsed train`, "
+                "or of a tagger with `streamsed import`"
+            )
+        plain, checksum = json.loads(notes[CARD_KEY]), notes[CHECKSUM_KEY]
         if plain["format"] > MODEL_FORMAT:
             raise ModelError(f"{path} has model format {plain['format']}, from a newer streamsed: upgrade to open it")
+        if checksum != (_weights_checksum(proto) if plain["format"] == 1 else _file_checksum(data, checksum)):
+            raise damaged
         card = card_from(plain)
     except (DecodeError, ValueError, KeyError, TypeError):
         raise damaged from None
-    if notes.get(CHECKSUM_KEY) != _checksum(proto) or any(each.external_data for each in proto.graph.initializer):
+    if reads_other_files(proto):
         raise damaged
     return Model(card, proto, path)
 
 
 def save_model(model: Model) -> None:
+    card, blank = replace(model.card, format=MODEL_FORMAT), "0" * 64
     model.proto.ClearField("metadata_props")
-    model.proto.metadata_props.add(key=CARD_KEY, value=json.dumps(asdict(model.card)))
-    model.proto.metadata_props.add(key=CHECKSUM_KEY, value=_checksum(model.proto))
+    model.proto.metadata_props.add(key=CARD_KEY, value=json.dumps(asdict(card)))
+    checksum = model.proto.metadata_props.add(key=CHECKSUM_KEY, value=blank)
+    checksum.value = _file_checksum(model.proto.SerializeToString(), blank)
+    data = model.proto.SerializeToString()
+    if len(data) > MAX_MODEL_BYTES:
+        raise ModelError(f"{model.path} would be over {MAX_MODEL_BYTES // 10**6} MB, the limit: use a smaller model")
     with written_whole(model.path) as partial:
-        partial.write_bytes(model.proto.SerializeToString())
+        partial.write_bytes(data)

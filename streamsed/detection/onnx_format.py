@@ -3,10 +3,12 @@
 import importlib.machinery
 import importlib.util
 import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["ModelProto"]
+__all__ = ["ModelProto", "reads_other_files"]
 _NAME = "onnx.onnx_ml_pb2"
 
 
@@ -26,3 +28,27 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 else:
     ModelProto = _messages().ModelProto
+
+
+def _dense(sparse: Iterable[Any]) -> list[Any]:
+    return [part for each in sparse for part in (each.values, each.indices)]
+
+
+def _attribute_tensors(attributes: Iterable[Any]) -> Iterator[Any]:
+    for each in attributes:
+        yield from (each.t, *each.tensors, *_dense([each.sparse_tensor, *each.sparse_tensors]))
+        for graph in [each.g, *each.graphs] if each.HasField("g") else each.graphs:
+            yield from _graph_tensors(graph)
+
+
+def _graph_tensors(graph: Any) -> Iterator[Any]:
+    yield from (*graph.initializer, *_dense(graph.sparse_initializer))
+    yield from _attribute_tensors(each for node in graph.node for each in node.attribute)
+
+
+def reads_other_files(proto: ModelProto) -> bool:
+    """Whether any tensor, however deep it lies, takes its numbers from another file."""
+    defaults = (each for function in proto.functions for each in function.attribute_proto)
+    in_functions = (each for function in proto.functions for node in function.node for each in node.attribute)
+    tensors = chain(_graph_tensors(proto.graph), _attribute_tensors(chain(defaults, in_functions)))
+    return any(each.external_data for each in tensors)

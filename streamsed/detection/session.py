@@ -5,6 +5,7 @@ import functools
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from streamsed.arrays import Floats
 from streamsed.detection.model import Model
+from streamsed.detection.onnx_format import ModelProto
 from streamsed.errors import ModelError
 
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
@@ -44,8 +46,25 @@ def _load_cuda() -> None:
         _runtime().preload_dlls()
 
 
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split())[:400]
+@functools.cache
+def _integer_products_overflow() -> bool:
+    """On x86-64 without VNNI, ONNX Runtime adds 8-bit products in pairs, in 16 bits."""
+    probe, size, uint8, int8 = ModelProto(ir_version=9), 64, 2, 3
+    probe.opset_import.add(version=18)
+    probe.graph.node.add(op_type="MatMulInteger", input=["a", "b"], output=["product"])
+    probe.graph.input.add(name="a").type.tensor_type.elem_type = uint8
+    probe.graph.initializer.add(name="b", dims=[size, size], data_type=int8, raw_data=b"\x7f" * size**2)
+    probe.graph.output.add(name="product")
+    options = _runtime().SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, FATAL_ONLY
+    session = _runtime().InferenceSession(probe.SerializeToString(), options, [CPU])
+    return bool((session.run(None, {"a": np.full((size, size), 255, np.uint8)})[0] != size * 255 * 127).any())
+
+
+def one_line(error: BaseException) -> str:
+    """Of a long one, both ends: CUDA's errors begin with C++ signatures, and come to the cause last."""
+    text = " ".join(str(error).split())
+    return text if len(text) <= 900 else f"{text[:200]} ... {text[-700:]}"
 
 
 class BoundRun:
@@ -72,14 +91,28 @@ class BoundRun:
 
 
 class Session:
-    """Outputs come in the order of `wanted`."""
+    """`graph` is an ONNX model out of the file `path`, and `prefix` begins the names of its inputs and outputs.
 
-    def __init__(self, model: Model, prefix: str, wanted: Sequence[str], provider: str, threads: int) -> None:
+    Outputs come in the order of `wanted`.
+    """
+
+    def __init__(
+        self,
+        graph: bytes,
+        path: Path,
+        prefix: str,
+        wanted: Sequence[str],
+        provider: str,
+        threads: int,
+        has_integers: bool = False,
+    ) -> None:
         runtime = _runtime()
         options = runtime.SessionOptions()
         options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
         options.log_severity_level = FATAL_ONLY
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if has_integers and _integer_products_overflow():
+            options.add_session_config_entry("session.x64quantprecision", "1")  # exact, and a third slower
         # A plan is kept for every shape ever seen, and batches come in all sizes.
         options.enable_mem_pattern = False
         providers: list[object] = [CPU]
@@ -87,10 +120,10 @@ class Session:
             _load_cuda()
             providers.insert(0, (CUDA, {"use_tf32": "0"}))  # TF32 keeps too few digits to give the CPU's scores
         try:
-            self._session = runtime.InferenceSession(model.graph(prefix), options, providers, enable_fallback=False)
+            self._session = runtime.InferenceSession(graph, options, providers, enable_fallback=False)
         except Exception as error:  # its errors share no narrower base
             remedy = "check the GPU's driver, or use --provider cpu" if provider == "cuda" else "copy it again"
-            raise ModelError(f"{model.path} does not load on {provider} ({_one_line(error)}): {remedy}") from None
+            raise ModelError(f"{path} does not load on {provider} ({one_line(error)}): {remedy}") from None
         if provider == "cuda" and CUDA not in self._session.get_providers():
             raise ModelError(
                 "CUDA did not start, as its libraries or the NVIDIA driver are missing: "
@@ -105,3 +138,8 @@ class Session:
         named = {self._prefix + name: value for name, value in inputs.items()}
         outputs: list[Floats] = self._bound(named) if self._bound else self._session.run(self._wanted, named)
         return outputs
+
+
+def graph_session(model: Model, prefix: str, wanted: Sequence[str], provider: str, threads: int) -> Session:
+    """For the nodes of `model` under `prefix`."""
+    return Session(model.graph(prefix), model.path, prefix, wanted, provider, threads)

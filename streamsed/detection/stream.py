@@ -1,22 +1,26 @@
 """Everything that an engine keeps for one stream, before and after the members."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
 from streamsed.arrays import Floats
 from streamsed.detection.analysis import Analysed
 from streamsed.detection.card import DecoderSettings
+from streamsed.detection.class_group import ClassGroup, Inputs
 from streamsed.detection.clock import Clock
-from streamsed.detection.decoder import Decoder
 from streamsed.detection.events import Event, Update
 from streamsed.detection.features import FeatureStream
-from streamsed.detection.fusion import Fusion
+from streamsed.detection.frame_queue import FrameQueue
 from streamsed.detection.intake import Intake
-from streamsed.detection.layout import Layout
-from streamsed.detection.scorer import Request
+from streamsed.detection.layout import Choice, Layout
+from streamsed.detection.scorer import Frames, Request
 from streamsed.detection.taught import Pool
+
+
+def _side_by_side(parts: Sequence[Floats]) -> Floats:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
 
 class Stream:
@@ -25,78 +29,137 @@ class Stream:
     def __init__(
         self, layout: Layout, decoder: Mapping[str, DecoderSettings], rate: float, start_seconds: float, patient: bool
     ) -> None:
-        classes, self._finest = layout.card.classes, layout.weights.finest
         self.labels = tuple(decoder)
         self.thresholds = {label: settings.threshold for label, settings in decoder.items()}
-        self.intake = Intake(rate, self._finest.front_end.sample_rate)
+        self.intake = Intake(rate, layout.sample_rates)
         self.ended = False
-        self._layout = layout
-        self._framers = [FeatureStream(group[0]) for group in layout.groups]
-        self._tracks = [scorer.open(patient) for scorer in layout.scorers]
-        chosen = [classes.index(label) for label in self.labels]
-        self._heads = layout.heads if max(chosen) >= layout.trained_classes else None
-        self._pool = Pool(self._finest.score_seconds)
-        scored = len(classes) if self._heads else layout.trained_classes
-        self._columns = np.array(chosen + [scored + column for column in chosen if layout.early_lead])
-        self._fusion = Fusion(layout.weights, layout.embedding_starts) if layout.fused else None
-        self._clock = Clock(self._finest.score_seconds, start_seconds)
-        self._decoder = Decoder(decoder, self._clock, layout.early_lead)
-        self._levels: Floats = np.zeros(0, np.float32)  # of the feature frames that have no score yet
+        self._layout, choice = layout, layout.choice(self.labels)
+        self._order = choice.order
+        self._framers = [FeatureStream(group[0]) for group in layout.front_ends]
+        self._tracks = [scorer.open(choice.member_labels, patient) for scorer in layout.scorers]
+        self._clock = Clock(layout.finest.score_seconds, start_seconds)
+        self._samples: dict[int, Floats] = {}  # of the present step, by rate
+        self._spare_levels: Floats = np.zeros(0, np.float32)  # of the feature frames that make no score frame yet
+        self._levels = FrameQueue(self._spare_levels)
+        self._queues: dict[tuple[int, str], FrameQueue] = {}  # by member and part of its frames, where that is read
+        self._groups = [
+            ClassGroup(inputs, {label: decoder[label] for label in labels}, self._clock, self._levels)
+            for labels, inputs in self._inputs(choice)
+        ]
+        embedding = [number for number, scorer in enumerate(layout.scorers) if scorer.embedding_units]
+        self._embeddings = self._queues_of(embedding if layout.embed else (), "embeddings")
+        self._has_early_scores = any(group.inputs.early for group in self._groups)
         self._finished = 0
 
+    def _queues_of(self, numbers: Sequence[int], part: str) -> list[FrameQueue]:
+        widths = [self._layout.scorers[number].embedding_units for number in numbers]
+        return [
+            self._queues.setdefault((number, part), FrameQueue(np.zeros((0, width), "f4"), self._layout.paces[number]))
+            for number, width in zip(numbers, widths, strict=True)
+        ]
+
+    def _inputs(self, choice: Choice) -> list[tuple[Sequence[str], Inputs]]:
+        groups = []
+        for fusion in choice.fusions:
+            numbers, lead = fusion.numbers, self._layout.early_lead(fusion.numbers)
+            late, early = self._queues_of(numbers, "scores"), self._queues_of(numbers if lead else (), "early_scores")
+            groups.append((fusion.labels, Inputs(numbers, late, early, lead or 0, fusion.fused)))
+        if heads := choice.taught:
+            pool = Pool.of(self._layout.card.members[heads.member], self._clock.frame_seconds)
+            queues = [queue for part in heads.parts for queue in self._queues_of([heads.member], part)]
+            groups.append((heads.labels, Inputs([heads.member], queues, [], 0, lambda own: heads.scores(pool, *own))))
+        return groups
+
     def frames(self, checked: Floats, last: bool) -> list[Floats]:
-        """Samples in; out, the windows of samples that they complete, for each group of members."""
-        samples = self.intake.push(checked, last)
+        """Samples in; out, the windows of samples that they complete, for each group of front ends."""
+        self._samples = self.intake.push(checked, last)
         if last:
             self.ended, self._clock.duration_seconds = True, self.intake.seconds
-            if not samples.size and self.intake.seconds < self._finest.front_end.frame_seconds:
-                samples = np.zeros((len(samples), 1), np.float32)  # a stream with no frame at all has none to mirror
-        return [framer.frames(samples, last) for framer in self._framers]
+            if self.intake.seconds < self._layout.finest.front_end.frame_seconds:
+                # A stream with no frame at all has none to mirror.
+                self._samples |= {
+                    rate: np.zeros((len(own), 1), "f4") for rate, own in self._samples.items() if not own.size
+                }
+        return [
+            framer.frames(self._samples[group[0].settings.sample_rate], last)
+            for framer, group in zip(self._framers, self._layout.front_ends, strict=True)
+        ]
 
     def requests(self, groups: Sequence[Analysed]) -> list[Request]:
-        layout = self._layout
-        self._levels = np.concatenate([self._levels, groups[layout.level_group].levels_dbfs])
+        layout, samples, self._samples = self._layout, self._samples, {}
+        self._add_levels(groups[layout.level_group].levels_dbfs)
         return [
-            Request(track, groups[at].features[turn], self._clock.length(member.score_seconds) if self.ended else None)
+            Request(
+                track,
+                samples[member.front_end.sample_rate],
+                groups[at].features[turn],
+                self._clock.length(member.score_seconds) if self.ended else None,
+            )
             for track, member, (at, turn) in zip(self._tracks, layout.card.members, layout.places, strict=True)
         ]
 
-    def update(self, rows: Sequence[Floats]) -> Update:
-        """Each member's finished rows in; scores and events out."""
-        if self._fusion:
-            every, embeddings = self._fusion.push(rows, self._clock.length(self._clock.frame_seconds))
-        else:
-            every, embeddings = rows[0], rows[0][:, self._layout.embedding_starts[0] :]
-        if self._heads:
-            every = self._with_taught(every, self._heads.scores(embeddings, self._pool))
-        if not self._layout.embed:
-            embeddings = embeddings[:, :0]
-        chosen, levels, count = every.take(self._columns, axis=1), self._take_levels(len(every)), len(self.labels)
-        events = [
-            event if event.offset is not None else self._as_heard(event, levels, frame - self._finished)
-            for frame, event in self._decoder.push(chosen, levels)
+    def _add_levels(self, new: Floats) -> None:
+        """A score frame's level is that of its loudest feature frame."""
+        per_score = self._layout.finest.frames_per_score
+        levels = np.concatenate([self._spare_levels, new]) if len(self._spare_levels) else new
+        if self.ended and len(levels):
+            levels = np.pad(levels, (0, -len(levels) % per_score), mode="edge")
+        whole = len(levels) - len(levels) % per_score
+        self._levels.add(np.maximum.reduce(levels[:whole].reshape(-1, per_score), axis=1))
+        self._spare_levels = levels[whole:]
+
+    def update(self, finished: Sequence[Frames]) -> Update:
+        """Each member's finished frames in; scores and events out."""
+        for (number, part), queue in self._queues.items():
+            queue.add(getattr(finished[number], part))
+        final_length = self._clock.length(self._clock.frame_seconds) if self.ended else None
+        events = self._events(final_length)
+        first, ready = self._finished, [group.scores.ready for group in self._groups]
+        stop = self._finished = final_length or min(*ready, *[each.ready for each in self._embeddings], ready[0])
+        scores = self._in_order([group.scores.read(first, stop) for group in self._groups])
+        early = (
+            self._in_order([self._early(group, first, stop) for group in self._groups])
+            if self._has_early_scores
+            else None
+        )
+        embeddings = _side_by_side([each.read(first, stop) for each in self._embeddings] or [scores[:, :0]])
+        update = Update(events, scores, self._levels.read(first, stop), early, embeddings, self._clock, first)
+        if stop > first:
+            for queue in (self._levels, *self._queues.values()):
+                queue.drop_before(stop)
+            for group in self._groups:
+                group.scores.drop_before(stop)
+                group.early_scores.drop_before(stop)
+        return update
+
+    def _events(self, final_length: int | None) -> list[Event]:
+        """In the order in which live sound would settle them, however much of it came in this step."""
+        decided = [
+            ((self._known_at(group.inputs, frame), place), event)
+            for place, group in enumerate(self._groups)
+            for frame, event in group.advance(final_length)
         ]
-        if self.ended:
-            events += self._decoder.flush()
-        first, self._finished = self._finished, self._finished + len(every)
-        early = chosen[:, count:] if self._layout.early_lead else None
-        return Update(events, chosen[:, :count], levels, early, embeddings, self._clock, first)
+        events = [event for _, event in sorted(decided, key=itemgetter(0))] if decided else []
+        return (
+            [*events, *(event for group in self._groups for event in group.decoder.flush())] if self.ended else events
+        )
 
-    def _as_heard(self, onset: Event, levels: Floats, row: int) -> Event:
-        """An early onset is about sound that has no score yet, and whose level the decoder has not seen."""
-        ahead = levels[row : row + self._layout.early_lead + 1]
-        unscored = self._levels[: (self._layout.early_lead + 1 - len(ahead)) * self._finest.frames_per_score]
-        return replace(onset, level_dbfs=max(onset.level_dbfs, *ahead.tolist(), *unscored.tolist()))
+    def _known_at(self, inputs: Inputs, frame: int) -> int:
+        """How many of the model's frames of sound it takes to decode `frame`."""
+        layout, times = self._layout, []
+        for number in inputs.numbers:
+            scorer, pace = layout.scorers[number], layout.paces[number]
+            latest = max(frame * pace, (frame + inputs.early_lead) * pace - (scorer.early_lead or 0))
+            times.append(round(scorer.known_at(int(latest)) / pace))
+        return max(times)
 
-    def _with_taught(self, every: Floats, taught: Floats) -> Floats:
-        """A taught class's early score, if the others have one, is 0."""
-        count = self._layout.trained_classes
-        return np.concatenate([every[:, :count], taught, every[:, count : 2 * count], np.zeros_like(taught)], axis=1)
+    @staticmethod
+    def _early(group: ClassGroup, first: int, stop: int) -> Floats:
+        return (
+            group.early_scores.read(first, stop)
+            if group.inputs.early
+            else np.zeros_like(group.scores.read(first, stop))
+        )
 
-    def _take_levels(self, count: int) -> Floats:
-        per_score = self._finest.frames_per_score
-        own, self._levels = self._levels[: count * per_score], self._levels[count * per_score :]
-        if len(own) < count * per_score:
-            own = np.pad(own, (0, count * per_score - len(own)), mode="edge")
-        loudest: Floats = np.maximum.reduce(own.reshape(count, per_score), axis=1)
-        return loudest
+    def _in_order(self, by_group: Sequence[Floats]) -> Floats:
+        return _side_by_side(by_group) if self._order is None else _side_by_side(by_group).take(self._order, axis=1)

@@ -5,18 +5,20 @@ graph, which does both for many cells in one call. The scores are the same eithe
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from streamsed.arrays import Floats
-from streamsed.detection.card import Member
+from streamsed.detection.card import TrainedMember
 from streamsed.detection.hold import held
 from streamsed.detection.median import Median
-from streamsed.detection.scorer import OpenGraph, Request, lengthened, with_embedding
-from streamsed.detection.session import Session
+from streamsed.detection.model import Model
+from streamsed.detection.options import RunOptions
+from streamsed.detection.scorer import Frames, Request, lengthened
+from streamsed.detection.session import Session, graph_session
 
 CELLS_PER_CALL = 12  # over all the streams of a block call: more would no longer fit a CPU's cache
 STEPS_PER_CALL = 64
@@ -34,8 +36,9 @@ class _Track:
     least_frames: int  # that are worth a call
     used: int = 0
     taps: list[Floats] = field(default_factory=list)  # one for each step of the cell so far
-    rows: list[Floats] = field(default_factory=list)  # from the network, not yet smoothed
-    recent: Floats | None = None  # the rows that the median still needs
+    scores: list[Floats] = field(default_factory=list)  # both heads', as the graphs give them
+    recent: Floats | None = None  # the scores that the median still needs
+    embeddings: list[Floats] = field(default_factory=list)  # from that of the first unfinished frame on
     finished: int = 0
 
 
@@ -44,25 +47,33 @@ def _batch(parts: Sequence[Floats]) -> Floats:
 
 
 class StreamingScorer:
-    def __init__(self, member: Member, open_graph: OpenGraph, embed: bool) -> None:
-        self._member, self._open_graph = member, open_graph
+    def __init__(self, model: Model, number: int, options: RunOptions, embed: bool) -> None:
+        member = model.card.members[number]
+        assert isinstance(member, TrainedMember)
+        self._model, self._member, self._options = model, member, options
         self._classes = len(member.classes)
         self._embedding = ["embedding"] * embed
-        self._step = open_graph("step", ["next_state", "taps", "scores", *self._embedding])
-        self._refresh = open_graph("refresh", ["next_sums", "next_attention"])
+        self._step = self._open_graph("step", ["next_state", "taps", "scores", *self._embedding])
+        self._refresh = self._open_graph("refresh", ["next_sums", "next_attention"])
         self._median = Median(member.median_lengths, member.median_ahead)
         self._hold_odds = np.array(member.hold_odds, np.float32)
         self._lag = member.lookahead_steps * member.scores_per_step
-        self.early_lead = self._lag + self._median.after
+        self._lead = self._lag + self._median.after
+        self.early_lead: int | None = self._lead
         self.embedding_units: int = embed * self._step.output_shapes["embedding"][-1]
-        self._no_rows = np.zeros((0, 2 * self._classes + self.embedding_units), np.float32)
+        no_scores = np.zeros((0, self._classes), np.float32)
+        self._nothing = Frames(no_scores, no_scores, np.zeros((0, self.embedding_units), np.float32))
+
+    def _open_graph(self, name: str, wanted: Sequence[str]) -> Session:
+        prefix = f"{self._member.prefix}{name}/"
+        return graph_session(self._model, prefix, wanted, self._options.provider, self._options.threads)
 
     @cached_property
     def _block(self) -> Session:
         """Live audio never needs it."""
         return self._open_graph("block", ["next_state", "next_sums", "next_attention", "scores", *self._embedding])
 
-    def open(self, patient: bool = False) -> _Track:
+    def open(self, labels: Collection[str], patient: bool) -> _Track:
         shapes = self._step.input_shapes | self._refresh.input_shapes
         return _Track(
             state=np.zeros((1, *shapes["state"]), np.float32),
@@ -73,7 +84,10 @@ class StreamingScorer:
             last_scores=np.zeros(self._classes, np.float32),
         )
 
-    def score(self, requests: Sequence[Request]) -> list[Floats]:
+    def known_at(self, frame: int) -> int:
+        return frame + 1 + self._lead + -(frame + 1 + self._lead) % self._member.scores_per_step
+
+    def score(self, requests: Sequence[Request]) -> list[Frames]:
         for request in requests:
             self._append(request.track, request.features, request.final_length is not None)
         per_step, per_cell = self._member.frames_per_step, self._member.span_steps
@@ -95,7 +109,7 @@ class StreamingScorer:
     def _append(self, track: _Track, features: Floats, last: bool) -> None:
         # The look-ahead past the end of a stream is filled with its last frames, mirrored.
         per_step = self._member.frames_per_step
-        ahead = (self.early_lead + 1) * self._member.frames_per_score
+        ahead = (self._lead + 1) * self._member.frames_per_score
         drop = max(0, track.used - ahead - per_step)
         track.features = np.concatenate([track.features[:, drop:], features], axis=1)
         track.used -= drop
@@ -116,11 +130,10 @@ class StreamingScorer:
             state=_batch([track.state for track in tracks]),
             attention=_batch([track.attention for track in tracks]),
         )
-        rows = with_embedding(scores, embedding)
+        self._keep(tracks, scores, embedding)
         for index, track in enumerate(tracks):
             track.state = state[index : index + 1]
             track.taps.append(taps[index])
-            track.rows.append(rows[index])
         if full := [track for track in tracks if len(track.taps) == self._member.span_steps]:
             taps = np.array([track.taps for track in full])
             sums, attention = self._refresh(taps=taps, sums=_batch([track.sums for track in full]))
@@ -133,44 +146,57 @@ class StreamingScorer:
             state=_batch([track.state for track in tracks]),
             sums=_batch([track.sums for track in tracks]),
         )
-        rows = with_embedding(scores, embedding)
+        self._keep(tracks, scores, embedding)
         for index, track in enumerate(tracks):
             track.state, track.sums, track.attention = (each[index : index + 1] for each in (state, sums, attention))
-            track.rows.append(rows[index])
+
+    def _keep(self, tracks: Sequence[_Track], scores: Floats, embedding: Sequence[Floats]) -> None:
+        for index, track in enumerate(tracks):
+            track.scores.append(scores[index])
+            track.embeddings += [each[index].repeat(self._member.scores_per_step, axis=0) for each in embedding]
 
     def _unsmoothed(self, track: _Track) -> Floats | None:
-        """The track's new rows, after the older ones that the median needs; None if no frame is final yet."""
-        if not track.rows:
+        """The track's new scores, after the older ones that the median needs; None if no frame is final yet."""
+        if not track.scores:
             return None
-        rows = np.concatenate(track.rows if track.recent is None else [track.recent, *track.rows])
+        rows = np.concatenate(track.scores if track.recent is None else [track.recent, *track.scores])
         if track.recent is None:
-            if len(rows) <= self.early_lead:
+            if len(rows) <= self._lead:
                 return None
-            # The first rows are about the time before the stream began.
+            # The late head's first scores are about the time before the stream began.
             rows = np.concatenate([rows[[self._lag] * self._median.before], rows[self._lag :]])
-        track.rows = []
+        track.scores = []
         return rows
 
-    def _finish(self, requests: Sequence[Request]) -> list[Floats]:
-        """Lines up each frame's smoothed late scores, the newest early scores, and its embedding."""
-        before, span, classes = self._median.before, self._median.before + self._median.after, self._classes
+    def _finish(self, requests: Sequence[Request]) -> list[Frames]:
+        """Smooths the late scores, of all the streams that have equally many at once."""
+        span = self._median.before + self._median.after
         by_length: dict[int, dict[int, Floats]] = defaultdict(dict)
         for index, request in enumerate(requests):
             if (rows := self._unsmoothed(request.track)) is not None:
                 by_length[len(rows)][index] = rows
-        results = [self._no_rows] * len(requests)
+        results = [self._nothing] * len(requests)
         for length, group in by_length.items():
-            rows = np.array(list(group.values())).swapaxes(0, 1)  # (rows, streams, columns)
+            rows = np.array(list(group.values())).swapaxes(0, 1)  # (rows, streams, both heads' classes)
             last_scores = np.array([requests[index].track.last_scores for index in group])
-            scores = held(self._median(rows[..., :classes]), last_scores, self._hold_odds)
-            early, embedding = rows[span:, :, classes : 2 * classes], rows[before:, :, 2 * classes :][: length - span]
-            finished = np.concatenate([scores, early, embedding], axis=2)
+            late = held(self._median(rows[..., : self._classes]), last_scores, self._hold_odds)
+            early = rows[span:, :, self._classes :]
             for place, index in enumerate(group):
-                track, final_length, own = requests[index].track, requests[index].final_length, finished[:, place]
-                track.recent, track.last_scores = rows[length - span :, place], scores[-1, place]
-                if final_length is not None:
-                    own = own[: final_length - track.finished]
-                    own[max(0, len(own) - self.early_lead) :, classes : 2 * classes] = 0
-                track.finished += len(own)
-                results[index] = own
+                track = requests[index].track
+                track.recent, track.last_scores = rows[length - span :, place], late[-1, place]
+                results[index] = self._frames(track, late[:, place], early[:, place], requests[index].final_length)
         return results
+
+    def _frames(self, track: _Track, late: Floats, early: Floats, final_length: int | None) -> Frames:
+        first = track.finished
+        if not first:  # the first frames pass before there is a past to judge them by
+            early = np.pad(early, [(self._lead, 0), (0, 0)])
+        if final_length is not None:
+            late, early = late[: final_length - first], early[: max(0, final_length - (first and first + self._lead))]
+        track.finished += len(late)
+        if not self._embedding:
+            return Frames(late, early, self._nothing.embeddings)
+        # A frame's embedding is that of the step in which the late head scores it.
+        embeddings = np.concatenate(track.embeddings)[0 if first else self._lag :]
+        track.embeddings = [embeddings[len(late) :]]
+        return Frames(late, early, embeddings[: len(late)])

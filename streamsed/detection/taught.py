@@ -3,13 +3,14 @@
 A frame's print is its member's embedding, summed over the last moment, whitened, and scaled to a length of 1.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from streamsed.arrays import Floats
-from streamsed.detection.card import Member
+from streamsed.detection.card import ImportedMember, Member, TaughtClass
 from streamsed.detection.model import Model
 from streamsed.detection.stored import stored
 
@@ -35,9 +36,14 @@ def as_score(cosines: Floats, bars: Floats | float) -> Floats:
 class Pool:
     """Sums each row with those just before it, however the rows arrive."""
 
-    def __init__(self, frame_seconds: float) -> None:
-        self.length = max(1, round(POOL_SECONDS / frame_seconds))
+    def __init__(self, length: int) -> None:
+        self.length = length
         self._recent: Floats | None = None
+
+    @classmethod
+    def of(cls, member: Member, frame_seconds: float) -> Self:
+        """A tagger's embedding is that of a whole window already."""
+        return cls(1 if isinstance(member, ImportedMember) else max(1, round(POOL_SECONDS / frame_seconds)))
 
     def push(self, rows: Floats) -> Floats:
         before = np.zeros((self.length, rows.shape[1]), np.float32) if self._recent is None else self._recent
@@ -63,14 +69,18 @@ class Whitening:
 
 
 class TaughtHeads:
-    """They all read one member, whose embedding is `columns` of those side by side."""
+    """Some of a model's taught classes, which all read the embedding of one member."""
 
-    def __init__(self, model: Model, member: Member, columns: slice) -> None:
-        self._whitening, self._columns = Whitening.of(model, member), columns
-        self._directions = np.array([each.direction for each in model.card.taught], np.float32)
-        self._bars = np.array([each.bar for each in model.card.taught], np.float32)
+    def __init__(self, model: Model, taught: Sequence[TaughtClass]) -> None:
+        self.member, self.labels = taught[0].member, [each.label for each in taught]
+        member = model.card.members[self.member]
+        # What `scores` takes of the member's frames.
+        self.parts = ("embeddings", "prominence") if isinstance(member, ImportedMember) else ("embeddings",)
+        self._whitening = Whitening.of(model, member)
+        self._directions = np.array([each.direction for each in taught], np.float32)
+        self._bars = np.array([each.bar for each in taught], np.float32)
 
-    def scores(self, embeddings: Floats, pool: Pool) -> Floats:
-        prints = self._whitening.prints(embeddings[:, self._columns], pool)
+    def scores(self, pool: Pool, embeddings: Floats, prominence: Floats | float = 1.0) -> Floats:
+        prints = self._whitening.prints(embeddings, pool)
         # Not a matrix product, whose rounding would change for one class when another is taught.
-        return as_score((prints[:, None] * self._directions).sum(2), self._bars)
+        return prominence * as_score((prints[:, None] * self._directions).sum(2), self._bars)

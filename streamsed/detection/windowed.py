@@ -1,17 +1,21 @@
 """Runs a two-way network on sliding windows, and merges what they say about each frame."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from streamsed.arrays import Floats
-from streamsed.detection.card import Member
+from streamsed.detection.card import TrainedMember
 from streamsed.detection.median import Median
-from streamsed.detection.scorer import OpenGraph, Request, lengthened, with_embedding
+from streamsed.detection.model import Model
+from streamsed.detection.options import RunOptions
+from streamsed.detection.scorer import Frames, Request, lengthened
+from streamsed.detection.session import graph_session
 from streamsed.errors import SettingsError
 
+DEFAULT_HOP_SECONDS = 1.0
 TRUSTED_SECONDS = 1.5  # a window's say on a frame grows with the distance from its edge, up to this
 BATCH_BY_PROVIDER = {"cpu": 1, "cuda": 32}  # on a CPU, more than one window no longer fits the cache
 
@@ -38,9 +42,13 @@ class _Window:
 class WindowedScorer:
     """Windows end at multiples of the hop, and are shorter at a stream's start. The look-ahead is half a hop."""
 
-    early_lead = 0
+    early_lead: int | None = None
 
-    def __init__(self, member: Member, open_graph: OpenGraph, embed: bool, hop_seconds: float, provider: str) -> None:
+    def __init__(self, model: Model, number: int, options: RunOptions, embed: bool) -> None:
+        member = model.card.members[number]
+        assert isinstance(member, TrainedMember)
+        usual = member.span_seconds if member.whole_clips and not options.live else DEFAULT_HOP_SECONDS
+        hop_seconds = options.hop_seconds or min(usual, member.span_seconds)
         self._member = member
         self._length = member.span_steps * member.scores_per_step
         longest = member.span_seconds
@@ -52,16 +60,20 @@ class WindowedScorer:
             raise SettingsError(f"the hop must be from {member.score_seconds:g} to {longest:g} s for this model")
         self._hop = min(round(hop_seconds / member.score_seconds), self._length)
         self._lookahead = min(self._hop // 2, self._length - self._hop)
-        self._batch = BATCH_BY_PROVIDER[provider]
+        self._batch = BATCH_BY_PROVIDER[options.provider]
         self._median = Median(member.median_lengths, member.median_ahead)
-        self._run = open_graph("window", ["scores", "weak", *["embedding"] * embed])
+        wanted = ["scores", "weak", *["embedding"] * embed]
+        self._run = graph_session(model, f"{member.prefix}window/", wanted, options.provider, options.threads)
         self.embedding_units: int = self._run.output_shapes["embedding"][-1] if embed else 0
         self._width = len(member.classes) + self.embedding_units
 
-    def open(self, patient: bool = False) -> _Track:
+    def open(self, labels: Collection[str], patient: bool) -> _Track:
         return _Track(np.zeros((self._member.front_end.channels, 0, self._member.front_end.bands), np.float32))
 
-    def score(self, requests: Sequence[Request]) -> list[Floats]:
+    def known_at(self, frame: int) -> int:
+        return frame + 1 + self._lookahead + -(frame + 1 + self._lookahead) % self._hop
+
+    def score(self, requests: Sequence[Request]) -> list[Frames]:
         due = [self._cut_windows(request.track, request.features, request.final_length) for request in requests]
         by_length = defaultdict(list)
         for windows in due:
@@ -105,10 +117,12 @@ class WindowedScorer:
         scores = np.stack([self._median.mirrored(each) for each in strong])
         if self._member.weak_mask:
             scores = np.minimum(scores, weak[:, None])
-        for window, rows in zip(windows, with_embedding(scores, embedding), strict=True):
+        # Scores and embeddings are averaged alike, so they go side by side until they are final.
+        by_frame = (each.repeat(scores.shape[1] // each.shape[1], axis=1) for each in embedding)
+        for window, rows in zip(windows, np.concatenate([scores, *by_frame], axis=2), strict=True):
             window.rows = rows[: window.end - window.start]
 
-    def _merge(self, track: _Track, windows: Sequence[_Window], final_length: int | None) -> Floats:
+    def _merge(self, track: _Track, windows: Sequence[_Window], final_length: int | None) -> Frames:
         first = track.finished
         sums = np.zeros((track.window_end - first, self._width + 1), np.float32)
         if track.sums is not None:
@@ -124,4 +138,5 @@ class WindowedScorer:
                 track.finished = window.end - self._lookahead
         done = (track.finished if final_length is None else final_length) - first
         track.sums = sums[done:].copy()
-        return sums[:done, :-1] / sums[:done, -1:]
+        means, classes = sums[:done, :-1] / sums[:done, -1:], len(self._member.classes)
+        return Frames(means[:, :classes], None, means[:, classes:])

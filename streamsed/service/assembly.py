@@ -1,6 +1,5 @@
 """Checks the settings against the models, and makes the streams."""
 
-import difflib
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,10 +11,10 @@ from streamsed.detection.card import Card
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import load_model
 from streamsed.detection.options import RunOptions, StreamOptions
-from streamsed.detection.thresholds import decoder_settings, spelling
+from streamsed.detection.thresholds import decoder_settings
 from streamsed.errors import SettingsError
+from streamsed.label_names import spelling, suggestion
 from streamsed.service.inputs import Input, blaming, located
-from streamsed.service.names import composed
 from streamsed.service.settings import Settings
 from streamsed.service.streams.stream import LiveStream
 
@@ -36,14 +35,12 @@ class Plan:
 
 def _spelt(key: str, labels: Collection[str], known: Sequence[str]) -> list[str]:
     """As the models spell them."""
-    spellings = {composed(spelling(label)): label for label in known}
+    spellings = {spelling(label): label for label in known}
 
     def spelt(label: str) -> str:
-        if (typed := composed(spelling(label))) in spellings:
+        if (typed := spelling(label)) in spellings:
             return label if label in known else spellings[typed]
-        close = difflib.get_close_matches(typed, spellings, n=1)
-        remedy = f"did you mean {spellings[close[0]]}?" if close else "`streamsed models MODEL` lists them"
-        raise SettingsError(f"{key}: there is no label {label!r}; {remedy}")
+        raise SettingsError(f"{key}: there is no label {label!r}; {suggestion(label, known)}")
 
     return list(map(spelt, labels))
 

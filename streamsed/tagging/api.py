@@ -7,13 +7,13 @@ from numbers import Real
 from pathlib import Path
 from typing import cast
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from streamsed.audio.blocks import Block
 from streamsed.audio.urls import is_url
 from streamsed.detection.engine import Engine
 from streamsed.detection.events import Event
+from streamsed.detection.intake import as_array
 from streamsed.detection.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from streamsed.detection.model import load_model
 from streamsed.detection.options import RunOptions, StreamOptions
@@ -22,10 +22,7 @@ from streamsed.tagging.scan import BLOCK_SECONDS, Scan, run_scans
 
 
 def _array_scan(sound: ArrayLike, sample_rate: float | None) -> Scan:
-    try:
-        samples = np.asarray(sound)
-    except (ValueError, TypeError):
-        raise AudioError("the samples are ragged: give every channel the same length, as (n, channels)") from None
+    samples = as_array(sound)
     if samples.dtype.kind not in "fiu" or samples.ndim not in (1, 2):
         raise AudioError("`tag` takes one file's path, or samples of shape (n,) or (n, channels) with sample_rate=")
     if not isinstance(sample_rate, Real) or not MIN_SAMPLE_RATE <= sample_rate <= MAX_SAMPLE_RATE:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamsed.arrays import Doubles, Floats
-from streamsed.detection.card import Card, DecoderSettings
+from streamsed.detection.card import ImportedMember, member_card
 from streamsed.detection.engine import Engine
 from streamsed.detection.events import Update
 from streamsed.detection.model import Model
@@ -26,6 +26,7 @@ class Heard:
     embeddings: Floats  # (frames, units)
     speech: Floats  # (frames,) scores; 0 if the member has no such class
     frame_seconds: float
+    pool_length: int
 
     def within(self, spans: Doubles) -> NDArray[np.bool]:
         """Which frames touch one of the (n, 2) spans of seconds."""
@@ -34,11 +35,11 @@ class Heard:
         return inside
 
     def prints(self, whitening: Whitening) -> Floats:
-        return whitening.prints(self.embeddings, Pool(self.frame_seconds))
+        return whitening.prints(self.embeddings, Pool(self.pool_length))
 
     def pooled(self) -> Floats:
         """The mean embedding of each frame's last moment."""
-        pool = Pool(self.frame_seconds)
+        pool = Pool(self.pool_length)
         counts = np.minimum(np.arange(len(self.speech), dtype=np.float32) + 1, pool.length)
         sums = pool.push(self.embeddings)
         sums /= counts[:, None]
@@ -53,24 +54,29 @@ def thinned(rows: Floats, frame_seconds: float) -> Floats:
 @dataclass(eq=False)
 class _PrintScan(Scan):
     whitening: Whitening | None = None
+    pool_length: int = 1
     prints: list[Floats] = field(default_factory=list)
     _pool: Pool | None = None
 
     def take(self, update: Update, ends_stream: bool) -> None:
         assert self.whitening
-        pool = self._pool or Pool(update.clock.frame_seconds)
+        pool = self._pool or Pool(self.pool_length)
         self.prints.append(thinned(self.whitening.prints(update.embeddings, pool), update.clock.frame_seconds).copy())
         self._pool = None if ends_stream else pool
 
 
 class Ear:
     def __init__(self, model: Model, number: int, options: RunOptions | None = None) -> None:
-        member = model.card.members[number]
-        decoder = dict.fromkeys(member.classes, DecoderSettings())
-        alone = replace(model, card=Card(model.name, member.classes, (replace(member, biases=()),), decoder))
-        options = options or RunOptions()
-        hop_seconds = options.hop_seconds or (None if member.whole_clips else member.span_seconds / HOPS_PER_WINDOW)
-        self._engine = Engine(alone, replace(options, hop_seconds=hop_seconds), embed=True)
+        member, options = model.card.members[number], options or RunOptions()
+        if isinstance(member, ImportedMember):
+            member = replace(member, cued=False)  # the level alone finds the sounds in a clip
+        elif not (options.hop_seconds or member.whole_clips):
+            options = replace(options, hop_seconds=member.span_seconds / HOPS_PER_WINDOW)
+        alone = replace(model, card=member_card(replace(model.card, members=(member,)), 0))
+        self._engine, self._pool_length = (
+            Engine(alone, options, embed=True),
+            Pool.of(member, member.score_seconds).length,
+        )
         speech = [label for label in member.classes if label.casefold() == SPEECH]
         self._knows_speech, self._options = bool(speech), StreamOptions(speech or member.classes[:1])
         self.rate = alone.sample_rate
@@ -78,11 +84,17 @@ class Ear:
     def hear(self, samples: Floats) -> Heard:
         stream = self._engine.open(self.rate, self._options)
         update = self._engine.step({stream: samples}, ending=[stream])[stream]
-        return Heard(update.embeddings, update.scores[:, 0] * self._knows_speech, self._engine.frame_seconds)
+        return Heard(
+            update.embeddings, update.scores[:, 0] * self._knows_speech, self._engine.frame_seconds, self._pool_length
+        )
 
     def file_prints(self, paths: Sequence[Path], whitening: Whitening) -> Iterator[Floats]:
         """Of files that may be too long to hold."""
-        for scan in run_scans(self._engine, (_PrintScan(path, whitening=whitening) for path in paths), self._options):
+        for scan in run_scans(
+            self._engine,
+            (_PrintScan(path, whitening=whitening, pool_length=self._pool_length) for path in paths),
+            self._options,
+        ):
             assert isinstance(scan, _PrintScan)
             if scan.error:
                 raise scan.error

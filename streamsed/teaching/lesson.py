@@ -17,9 +17,8 @@ from streamsed.detection.card import Card, DecoderSettings, TaughtClass
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
 from streamsed.detection.taught import POOL_SECONDS, Whitening
-from streamsed.detection.thresholds import spelling
 from streamsed.errors import AudioError, UsageError
-from streamsed.label_names import is_word_character
+from streamsed.label_names import RESERVED_LABELS, is_word_character, spelling
 from streamsed.teaching.band import check_band
 from streamsed.teaching.ear import Ear, thinned
 from streamsed.teaching.examples import Examples, takes_of
@@ -34,8 +33,6 @@ STAGINGS, MOST_STAGINGS_PER_CLIP = 30, 8
 KEPT_NEGATIVES = 1000
 STAGED_NEGATIVES, LONGEST_STAGED_SECONDS = 10, 20
 LABEL = re.compile(r"\w([\w -]{0,62}\w)?")
-# Columns of a score table, and topics beside a class's in MQTT.
-RESERVED_LABELS = ("onset", "offset", "available", "enabled", "problem", "status")
 DECODER = DecoderSettings(gap_seconds=0.3)
 log = logging.getLogger(__name__)
 
@@ -51,15 +48,19 @@ class Lesson:
 
 
 def checked_label(label: str, card: Card) -> str:
-    """As the model spells it, if it was taught before."""
+    """As the model spells it, if it has it. A class that only a tagger has may be taught, and then gives way."""
     label = unicodedata.normalize("NFC", label)
     if not LABEL.fullmatch(label[:1] + "".join("a" if is_word_character(each) else each for each in label[1:])):
         raise UsageError(
             f"{label!r} is no label: give the sound's name first, in up to 64 letters, digits, spaces, _ and -"
         )
     known = {spelling(name): name for name in card.classes}.get(spelling(label))
-    if spelling(label) in RESERVED_LABELS or (known and known not in [each.label for each in card.taught]):
-        owner = f"a class that {card.name} was trained on" if known else "a word that streamsed uses itself"
+    if spelling(label) in RESERVED_LABELS or any(known in member.classes for member in card.trained_members):
+        owner = (
+            f"a class that {card.name} was trained on"
+            if spelling(label) not in RESERVED_LABELS
+            else "a word that streamsed uses itself"
+        )
         raise UsageError(f"{label} is {owner}: choose another label, such as my_{spelling(label)}")
     return known or label
 
@@ -120,7 +121,12 @@ def _heard_again(
 
 def _with_class(model: Model, taught: TaughtClass) -> Model:
     card, label = model.card, taught.label
-    if card.decoder.get(label, DECODER) != DECODER:
+    if label in card.classes and all(each.label != label for each in card.taught):
+        log.info("From now on %s is your sound, in place of the tagger's class of that name", label)
+        off = tuple(each for each in card.off_by_default if each != label)
+        by_class = {name: own for name, own in card.evaluation.get("classes", {}).items() if name != label}
+        card = replace(card, off_by_default=off, evaluation=card.evaluation and card.evaluation | {"classes": by_class})
+    elif card.decoder.get(label, DECODER) != DECODER:
         log.warning("The threshold that was tuned for %s no longer fits it: tune it again", label)
     by_label = {each.label: each for each in card.taught} | {label: taught}
     classes = tuple(dict.fromkeys([*card.classes, label]))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from streamsed.arrays import Floats, Indices
 from streamsed.audio.media import Media, mix_down, read_audio
 from streamsed.bundled import DEMO_RECORDING
-from streamsed.detection.card import Member
+from streamsed.detection.card import ImportedMember, Member
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
 from streamsed.detection.stored import holds, stored, storing
@@ -67,15 +67,22 @@ def has_reference(model: Model, member: Member) -> bool:
 
 
 def teaching_member(model: Model) -> int:
-    """One that has reference sounds, if any has; the one with the widest embedding."""
+    """Of those with an embedding, a tagger before a network; then one with reference sounds; then the widest."""
     if model.card.taught:
         return model.card.taught[0].member
-    members, outputs = model.card.members, model.proto.graph.output
-    widths = {each.name: each.type.tensor_type.shape.dim[-1].dim_value for each in outputs}
-    graphs = [f"{each.prefix}{'step' if each.kind == 'streaming' else 'window'}/" for each in members]
-    return max(
-        range(len(members)), key=lambda at: (has_reference(model, members[at]), widths[graphs[at] + "embedding"])
-    )
+    widths = {each.name: each.type.tensor_type.shape.dim[-1].dim_value for each in model.proto.graph.output}
+
+    def merit(member: Member) -> tuple[bool, bool, bool, int]:
+        if isinstance(member, ImportedMember):
+            units = member.signature.embedding_units
+        else:
+            units = max(widths.get(f"{member.prefix}{graph}/embedding", 0) for graph in ("step", "window"))
+        return units > 0, isinstance(member, ImportedMember), has_reference(model, member), units
+
+    best = max(model.card.members, key=merit)
+    if not merit(best)[0]:
+        raise ModelError(f"{model.name} gives no embedding to teach from: import its tagger again, with `--with home`")
+    return model.card.members.index(best)
 
 
 def _chosen(paths: Iterable[Path], most: int, random: np.random.Generator) -> list[Path]:

@@ -13,7 +13,7 @@ REVERBERATION_SECONDS = (0.15, 0.8)
 REVERBERANT_SHARE, NARROW_SHARE = 0.6, 0.15
 
 
-def _colour(size: int, spread_db: float, slope_db: float, random: np.random.Generator) -> Doubles:
+def colour(size: int, spread_db: float, slope_db: float, random: np.random.Generator) -> Doubles:
     """Smooth gains for the bins of an FFT of `size`, over the eight octaves at its top."""
     octaves = np.log2(np.maximum(fft.rfftfreq(size, 0.5), 2**-8))
     knots = np.arange(-8, 1)
@@ -32,7 +32,7 @@ def _room(rate: int, random: np.random.Generator) -> Doubles:
 def noise(length: int, random: np.random.Generator, spread_db: float = 3.0) -> Doubles:
     """Of unit power, and a colour between white and brown."""
     size = fft.next_fast_len(length, real=True)
-    spectrum = fft.rfft(random.standard_normal(size)) * _colour(size, spread_db, random.uniform(-6, 0), random)
+    spectrum = fft.rfft(random.standard_normal(size)) * colour(size, spread_db, random.uniform(-6, 0), random)
     samples: Doubles = fft.irfft(spectrum, size)[:length]
     samples /= samples.std()
     return samples
@@ -47,7 +47,7 @@ def staged(
     sound = np.pad(soxr.resample(samples, round(rate * speed, -1), rate), (lead, round(TAIL_SECONDS * rate)))
     spans = spans / speed + LEAD_SECONDS
     size = fft.next_fast_len(len(sound) + rate, real=True)
-    spectrum = fft.rfft(sound, size) * _colour(size, 2.5, random.uniform(-1, 1), random)
+    spectrum = fft.rfft(sound, size) * colour(size, 2.5, random.uniform(-1, 1), random)
     if random.random() < REVERBERANT_SHARE:
         spectrum *= fft.rfft(_room(rate, random), size)
     heard = fft.irfft(spectrum, size)[: len(sound)]

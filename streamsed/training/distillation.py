@@ -21,7 +21,7 @@ class Tutor:
         self, settings: DistillationSettings, recipe: Recipe, outputs: Sequence[str], device: torch.device
     ) -> None:
         model = load_model(settings.model)
-        member, weights = model.card.members[0], training_weights(model)
+        weights, member = training_weights(model), model.card.trained_members[0]
         shape = member.training.get("recipe", {}).get("network", {})
         if not weights or shape.get("kind") != "crnn" or shape.get("causal"):
             raise SettingsError(f"distillation.model: {settings.model} is no windowed crnn as `train` wrote it")

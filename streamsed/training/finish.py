@@ -47,7 +47,7 @@ def _figures(model: Model, labels: Path, audio: Path, classes: Sequence[str]) ->
 
 
 def _calibration_windows(model: Model, audio: Path) -> Iterator[Floats]:
-    (member,) = model.card.members
+    (member,) = model.card.trained_members
     front_end, frames = FrontEnd(member.front_end), member.span_steps * member.frames_per_step
     recordings = list(find_recordings([audio]))
     for recording in recordings[:: max(1, len(recordings) // CALIBRATION_WINDOWS)]:

@@ -78,7 +78,7 @@ def train(recipe: Recipe, folder: Path, out: Path, cache: Path, team: Team) -> M
         "format": runs.FORMAT,
         "name": recipe.name,
         "seed": recipe.seed,
-        "parameters": model.card.members[0].training["parameters"],
+        "parameters": model.card.trained_members[0].training["parameters"],
         "steps": state.step,
         "chosen": state.best_network,
         "evaluation": model.card.evaluation,

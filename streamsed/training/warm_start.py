@@ -32,8 +32,9 @@ def _head(fresh: torch.Tensor, given: torch.Tensor, ours: Sequence[str], theirs:
 def warm_started(fresh: Weights, outputs: Sequence[str], start_from: str) -> Weights:
     """`fresh`, with the model's weights wherever their names and shapes fit."""
     model = load_model(start_from)
-    theirs, taken = model.card.members[0].training.get("outputs", []), {}
-    for name, given in training_weights(model).items():
+    weights, taken = training_weights(model), {}
+    theirs = model.card.trained_members[0].training.get("outputs", [])
+    for name, given in weights.items():
         if name not in fresh:
             continue
         fitting = _head(fresh[name], given, outputs, theirs) if "_head" in name and theirs != outputs else given

@@ -9,7 +9,7 @@ from scipy.ndimage import uniform_filter
 from scipy.special import expit
 
 from streamsed.arrays import Doubles
-from streamsed.detection.card import DecoderSettings, Member
+from streamsed.detection.card import DecoderSettings, TrainedMember
 from streamsed.detection.engine import Engine
 from streamsed.detection.hold import held
 from streamsed.detection.median import Median
@@ -32,11 +32,11 @@ RECALL_POWER = 0.75  # under 1, so that a hard class is not given up for a littl
 Setting = TypeVar("Setting")
 
 
-def _with_member(model: Model, member: Member) -> Model:
+def _with_member(model: Model, member: TrainedMember) -> Model:
     return replace(model, card=replace(model.card, members=(member,)))
 
 
-def _best_smoothing(unsmoothed: Reel, member: Member, aims: Aims) -> Member:
+def _best_smoothing(unsmoothed: Reel, member: TrainedMember, aims: Aims) -> TrainedMember:
     classes, truth = unsmoothed.classes, {NAME: unsmoothed.truth}
     choices = aims.median_lengths, aims.hold_odds if member.hold_odds else (1.0,)
     areas = np.zeros((len(classes), *map(len, choices)))
@@ -135,7 +135,7 @@ def tuned(
     free = {path: [sound for sound in sounds if sound.label not in fixed] for path, sounds in truth.items()}
     if not any(free.values()):
         return model
-    (member,) = model.card.members
+    (member,) = model.card.trained_members
     plain = Engine(_with_member(model, member.unsmoothed()), RunOptions(hop_seconds=member.span_seconds / 2))
     model = _with_member(model, _best_smoothing(record_reel(plain, truth), member, aims))
     reel = record_reel(Engine(model), {**free, **dict.fromkeys(idle, ())})

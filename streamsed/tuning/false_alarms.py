@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, gammaincinv, logit
 
-from streamsed.arrays import Doubles, Floats
+from streamsed.arrays import Doubles
 from streamsed.detection.card import Card, DecoderSettings
 from streamsed.detection.engine import Engine
-from streamsed.detection.events import Event
+from streamsed.detection.events import Event, Update
 from streamsed.detection.options import StreamOptions
 from streamsed.detection.thresholds import decoder_settings, with_threshold
 from streamsed.errors import AudioError, DataError
@@ -84,12 +84,13 @@ class Night:
 def record_night(engine: Engine, recordings: Mapping[str, Recording], options: StreamOptions) -> Night:
     """Keeps only the stretches in which something stirs, since no threshold will fall."""
     decoder = decoder_settings(engine.model.card, options)
-    floors = [min(each.release, each.lasting_release) for each in decoder.values()]
-    floors += [each.early_threshold for each in decoder.values() if engine.early_lead]
-    settling = max(settling_frames(each, engine.frame_seconds, engine.early_lead) for each in decoder.values())
+    floors = np.array([min(each.release, each.lasting_release) for each in decoder.values()], np.float32)
+    early_floors = np.array([each.early_threshold for each in decoder.values()], np.float32)
+    settling = max(settling_frames(each, engine.frame_seconds) for each in decoder.values())
 
-    def is_idle(rows: Floats) -> bool:
-        return len(rows) >= settling and not (rows > np.array(floors, np.float32)).any()
+    def is_idle(update: Update) -> bool:
+        alerted = update.early_scores is not None and (update.early_scores > early_floors).any()
+        return len(update.scores) >= settling and not alerted and not (update.scores > floors).any()
 
     scans = []
     for scan in tape_scans(engine, recordings, options, is_idle):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from streamsed.detection.card import Card, DecoderSettings
+from streamsed.detection.card import Card, DecoderSettings, member_card
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions, StreamOptions
@@ -97,14 +97,10 @@ class Fit:
 
 
 def networks_of(model: Model) -> list[Model]:
-    """Each as a model of its own, without its bias."""
+    """Each member as a model of its own, without its bias."""
     if len(model.card.members) == 1 or model.card.taught:
         return [model]
-    cards = [
-        replace(model.card, classes=member.classes, members=(replace(member, biases=()),), off_by_default=())
-        for member in model.card.members
-    ]
-    return [replace(model, card=card) for card in cards]
+    return [replace(model, card=member_card(model.card, number)) for number in range(len(model.card.members))]
 
 
 def record_networks(
@@ -113,7 +109,8 @@ def record_networks(
     """A tape for each network. What is skipped leaves `recordings`, so that it is reported once."""
     tapes = []
     for network in networks_of(model):
-        tapes.append(record_tape(Engine(network, running), recordings, StreamOptions(network.classes), skip))
+        labels = network.classes if network is model else network.card.on_by_default
+        tapes.append(record_tape(Engine(network, running), recordings, StreamOptions(labels), skip))
         for file in recordings.keys() - tapes[-1].durations.keys():
             del recordings[file]
     return tapes

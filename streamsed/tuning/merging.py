@@ -1,10 +1,10 @@
 """Puts the networks of several models into one model file."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from streamsed.detection.card import Card
+from streamsed.detection.card import Card, ImportedMember, Member
 from streamsed.detection.model import Model
 from streamsed.detection.onnx_format import ModelProto
 from streamsed.errors import ModelError
@@ -18,10 +18,15 @@ def _respelt(model: Model, classes: Sequence[str]) -> Model:
     def respelt(labels: Iterable[str]) -> tuple[str, ...]:
         return tuple(names[label] for label in labels)
 
+    def respelt_member(member: Member) -> Member:
+        if isinstance(member, ImportedMember):
+            member = replace(member, head_classes=respelt(member.head_classes))
+        return replace(member, classes=respelt(member.classes))
+
     card = replace(
         card,
         classes=respelt(card.classes),
-        members=tuple(replace(member, classes=respelt(member.classes)) for member in card.members),
+        members=tuple(map(respelt_member, card.members)),
         decoder={names[label]: settings for label, settings in card.decoder.items()},
         off_by_default=respelt(card.off_by_default),
     )
@@ -36,11 +41,6 @@ def fusable(models: Sequence[Model]) -> list[Model]:
             raise ModelError(f"{model.path} is given twice: name each model once")
         if len(models) > 1 and model.card.taught:
             raise ModelError(f"{model.path} has taught classes, which cannot be fused: fuse first, and then teach")
-        if model.sample_rate != first.sample_rate:
-            raise ModelError(
-                f"{first.name} hears at {first.sample_rate} Hz and {model.name} at {model.sample_rate} Hz: "
-                "fuse models of one sample rate, or run each on its own"
-            )
         if list(model.proto.opset_import) != list(first.proto.opset_import):
             raise ModelError(f"{first.name} and {model.name} are of different ONNX opsets: export both again")
     alike = [first]
@@ -77,6 +77,35 @@ def merged_card(cards: Sequence[Card]) -> Card:
         credits=_carried(cards, "credits"),
         off_by_default=tuple(label for label in classes if not any(label in card.on_by_default for card in cards)),
         notes=_each_once(note for card in cards for note in lasting_notes(card)),
+    )
+
+
+def narrowed(card: Card, wanted: Collection[str], every: Sequence[Card]) -> Card:
+    """Without those of its taggers' classes that are not `wanted`, and that no network among `every` card has."""
+    trained = [label for each in every for member in each.trained_members for label in member.classes]
+    kept = {*wanted, *trained, *(each.label for each in card.taught)}
+    kept.update(member.classes[0] for member in card.members)  # so that none is left with nothing to score
+    return replace(
+        card,
+        classes=tuple(label for label in card.classes if label in kept),
+        members=tuple(member.only(kept) for member in card.members),
+        off_by_default=tuple(label for label in card.off_by_default if label in kept),
+    )
+
+
+def widened(fitted: Card, whole: Card) -> Card:
+    """The `fitted` card of narrowed models, with the other classes as `whole` has them."""
+    members = []
+    for own, original in zip(fitted.members, whole.members, strict=True):
+        if own.classes != original.classes:
+            weights = original.weights_by_label | own.weights_by_label
+            own = replace(
+                original, weight=own.weight, class_weights=tuple(each / own.weight for each in weights.values())
+            )
+        members.append(own)
+    decoder = whole.decoder | fitted.decoder
+    return replace(
+        fitted, classes=whole.classes, members=tuple(members), decoder=decoder, off_by_default=whole.off_by_default
     )
 
 

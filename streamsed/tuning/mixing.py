@@ -9,8 +9,9 @@ import numpy as np
 from scipy.optimize import nnls
 
 from streamsed.arrays import Doubles, Floats
-from streamsed.detection.card import Card, DecoderSettings, Member
-from streamsed.detection.fusion import FusionWeights, covering
+from streamsed.detection.card import Card, DecoderSettings, Member, TrainedMember, without_biases
+from streamsed.detection.frame_queue import covering
+from streamsed.detection.fusion import fusions, member_shares
 from streamsed.evaluation.timeline import SoundsByFile, Spans, spans_by_label, to_ticks
 from streamsed.tuning.merging import merged_card
 from streamsed.tuning.tape import Tape
@@ -20,26 +21,45 @@ JOINT_SHARE = 0.9  # the rest goes by 1 / MSE, so that no member is dropped on t
 TINY = 1e-9
 
 
+def fused_scores(card: Card, by_member: Sequence[Floats]) -> Floats:
+    """(frames, the card's classes), from each member's scores of its own classes."""
+    fused = np.empty((len(by_member[0]), len(card.classes)), np.float32)
+    for fusion in fusions(card.members, card.classes):
+        columns = [card.classes.index(label) for label in fusion.labels]
+        fused[:, columns] = fusion.fused([by_member[number] for number in fusion.numbers])
+    return fused
+
+
 class Mixer:
-    """The scores of a card's networks side by side, on the frames of the finest, as the engine lines them up."""
+    """The scores of a card's members on the frames of the finest, as the engine lines them up."""
 
     def __init__(self, card: Card, tapes: Sequence[Tape]) -> None:
-        weights = FusionWeights(card)
-        self._grid = tapes[card.members.index(weights.finest)]
-        self._ends = np.cumsum([len(take.rows) for take in self._grid.takes])
-        self._silence = np.concatenate([tape.silence[: len(tape.classes)] for tape in tapes])
-        self.scores: Floats = np.empty((self._ends[-1], len(self._silence)), np.float32)
-        for number, rows in enumerate(np.split(self.scores, self._ends[:-1])):
-            centres, own = np.arange(len(rows)) + 0.5, [tape.takes[number].rows for tape in tapes]
-            aligned = zip(own, weights.paces, weights.class_counts, strict=True)
-            rows[:] = np.hstack([each[:, :count][covering(centres, pace, len(each))] for each, pace, count in aligned])
+        self._tapes, self._grid = tapes, tapes[card.members.index(card.finest_member)]
+        self._ends = np.cumsum([len(take.scores) for take in self._grid.takes])
+        self.scores = [self._lined_up(tape, [take.scores for take in tape.takes]) for tape in tapes]
+        self._early_scores = [
+            np.zeros_like(late)
+            if tape.early_silence is None
+            else self._lined_up(tape, [take.early_scores for take in tape.takes if take.early_scores is not None])
+            for tape, late in zip(tapes, self.scores, strict=True)
+        ]
+
+    def _lined_up(self, tape: Tape, parts: Sequence[Floats]) -> Floats:
+        pace, pairs = self._grid.frame_seconds / tape.frame_seconds, zip(parts, self._grid.takes, strict=True)
+        return np.concatenate([own[covering(np.arange(len(take.scores)) + 0.5, pace, len(own))] for own, take in pairs])
 
     def tape(self, card: Card) -> Tape:
-        """What the model with this card, which has the same networks, would give."""
-        weights = FusionWeights(card)
-        parts = np.split(weights.fused(self.scores), self._ends[:-1])
-        takes = [replace(take, rows=rows) for take, rows in zip(self._grid.takes, parts, strict=True)]
-        return Tape(card.classes, takes, self._grid.durations, weights.fused(self._silence), self._grid.frame_seconds)
+        """What the model with this card, which has the same members, would give."""
+        late = np.split(fused_scores(card, self.scores), self._ends[:-1])
+        takes = [replace(take, scores=own, early_scores=None) for take, own in zip(self._grid.takes, late, strict=True)]
+        silence = fused_scores(card, [tape.silence[None] for tape in self._tapes])[0]
+        tape = Tape(card.classes, takes, self._grid.durations, silence, self._grid.frame_seconds)
+        if all(each.early_threshold == 1 for each in card.decoder.values()):
+            return tape
+        early = np.split(fused_scores(card, self._early_scores), self._ends[:-1])
+        takes = [replace(take, early_scores=own) for take, own in zip(takes, early, strict=True)]
+        quiet = [(0 * each.silence if each.early_silence is None else each.early_silence)[None] for each in self._tapes]
+        return replace(tape, takes=takes, early_silence=fused_scores(card, quiet)[0])
 
     def centres(self) -> Spans:
         """One tick at the middle of each frame."""
@@ -61,9 +81,9 @@ class Errors:
 
     def __init__(self, cards: Sequence[Card], mixer: Mixer, truth: SoundsByFile) -> None:
         self._cards, self._merged = cards, merged_card(cards)
-        self._inner = [FusionWeights(card).matrix for card in cards]
-        parts = np.split(mixer.scores, np.cumsum([len(matrix) for matrix in self._inner])[:-1], axis=1)
-        scores = [matrix.T @ part.T for part, matrix in zip(parts, self._inner, strict=True)]
+        by_member = iter(mixer.scores)
+        unbiased = [replace(card, members=tuple(map(without_biases, card.members))) for card in cards]
+        scores = [fused_scores(card, [next(by_member) for _ in card.members]).T for card in unbiased]
         spans, centres = spans_by_label(truth, truth), mixer.centres()
         self.sources = {
             label: tuple(number for number, card in enumerate(cards) if label in card.classes)
@@ -112,18 +132,19 @@ class Errors:
         """The thresholds are still to be fitted."""
         shares = self.shares(weighting)
         members: list[Member] = []
-        for number, (card, inner) in enumerate(zip(self._cards, self._inner, strict=True)):
-            inner_shares = iter(inner.sum(1).tolist())
-            for member in card.members:
+        for number, card in enumerate(self._cards):
+            for member, inner_shares in zip(card.members, member_shares(card.members), strict=True):
                 weights, biases = [], []
-                for label, bias in zip(member.classes, member.biases or (0.0,) * len(member.classes), strict=True):
+                own_biases = member.biases if isinstance(member, TrainedMember) else ()
+                for label, bias in zip(member.classes, own_biases or (0.0,) * len(member.classes), strict=True):
                     place, refitted = self.sources[label].index(number), label in self._means and len(shares[label]) > 1
-                    weights.append(float(shares[label][place]) * next(inner_shares))
+                    weights.append(float(shares[label][place]) * inner_shares[label])
                     # A negative bias would lift silence, and a lower threshold does as much.
                     biases.append(max(0.0, bias_factor * float(self._means[label][place])) if refitted else bias)
                 weight = float(np.median(weights))
                 factors = tuple(round(each / weight, 6) for each in weights)
-                fitted = replace(member, weight=weight, class_weights=factors, biases=tuple(biases))
+                fitted = replace(member, weight=weight, class_weights=factors)
+                fitted = replace(fitted, biases=tuple(biases)) if isinstance(fitted, TrainedMember) else fitted
                 members.append(replace(fitted, prefix=self._merged.members[len(members)].prefix))
         decoder = {label: self._decoder(label, own) for label, own in shares.items()}
         return replace(self._merged, members=tuple(members), decoder=decoder)
@@ -132,6 +153,7 @@ class Errors:
         own = [self._cards[number].decoder[label] for number in self.sources[label]]
         if len(own) == 1:
             return own[0]
+        threshold, early = (shares @ [(each.threshold, each.early_threshold) for each in own]).round(3).tolist()
+        early = 1.0 if any(each.early_threshold == 1 for each in own) else early
         # A level that lets one network's steady sounds go on might lie below all that another ever scores.
-        threshold = round(float(shares @ [each.threshold for each in own]), 3)
-        return replace(own[shares.argmax()], threshold=threshold, early_threshold=1.0, lasting_release=1.0)
+        return replace(own[shares.argmax()], threshold=threshold, early_threshold=early, lasting_release=1.0)

@@ -40,8 +40,8 @@ class Reel:
         """One class's events, with the time at which enough sound had come in to report each end."""
         column = [self.classes.index(label)]
         decoder = Decoder({label: settings}, Clock(self.frame_seconds), self.early_lead)
-        rows = np.hstack([each[:, column] for each in (self.scores, self.early_scores) if each is not None])
-        decided = decoder.push(rows, np.zeros(len(rows), np.float32))
+        ahead = None if self.early_scores is None else np.roll(self.early_scores[:, column], -self.early_lead, axis=0)
+        decided = decoder.push(self.scores[:, column], ahead, np.zeros(len(self.scores), np.float32))
         times = [(frame + 1 + self.early_lead) * self.frame_seconds for frame, _ in decided]
         closed = [event for _, event in decided[1::2]]
         return {
@@ -63,10 +63,11 @@ def record_reel(engine: Engine, truth: Mapping[str, Sequence[Label]]) -> Reel:
         start, own = frames * frame_seconds, [each for each in truth[scan.file] if each.label in classes]
         sounds += [Label(start + each.onset, start + each.offset, each.label) for each in own]
         length = round((scan.duration_seconds + SPLICE_SECONDS) / frame_seconds)
-        parts.append(np.zeros((length, len(classes) * (2 if lead else 1)), np.float32))
+        parts.append(np.zeros((2, length, len(classes)), np.float32))
         for take in scan.takes:
             first = round(take.clock.start_seconds / frame_seconds)
-            parts[-1][first : first + len(take.rows)] = take.rows
+            late, early = parts[-1][:, first : first + len(take.scores)]
+            late[:], early[:] = take.scores, 0 if take.early_scores is None else take.early_scores
         frames += length
-    scores, early_scores = np.hsplit(np.concatenate(parts), [len(classes)])
+    scores, early_scores = np.concatenate(parts, axis=1)
     return Reel(classes, sounds, scores, early_scores if lead else None, frame_seconds, lead)

@@ -14,34 +14,37 @@ from streamsed.tagging.scan import SEAM_SECONDS
 from streamsed.tuning.tape import Tape, settling_frames
 
 
-def event_frames(rows: Floats, settings: DecoderSettings, frame_seconds: float, early_lead: int) -> Indices:
-    """(2, events): the first frame of each, and its stop. The rows must end in quiet."""
-    if early_lead or settings.lasting_release < settings.release:
-        decided = Decoder({"": settings}, Clock(frame_seconds), early_lead).push(rows, np.zeros(len(rows), np.float32))
+def event_frames(scores: Floats, early: Floats, settings: DecoderSettings, frame_seconds: float) -> Indices:
+    """(2, events): the first frame of each, and its stop. One class's scores and early scores must end in quiet."""
+    if settings.lasting_release < settings.release:
+        decided = Decoder({"": settings}, Clock(frame_seconds)).push(scores[:, None], early[:, None], 0 * scores)
         times = np.array([(event.onset, event.offset) for _, event in decided if event.offset is not None])
         return np.asarray(np.rint(times.reshape(-1, 2).T / frame_seconds), np.intp)
     # Otherwise no frame's meaning depends on the past, and all are decoded at once, many times faster.
-    scores = rows[:, 0]
-    held = np.flatnonzero(scores > np.float32(settings.release))
-    if not len(held):
+    alerts = early > np.float32(settings.early_threshold)
+    on = np.flatnonzero((scores > np.float32(settings.release)) | alerts)
+    if not len(on):
         return np.zeros((2, 0), np.intp)
-    apart = np.diff(held) > round(settings.gap_seconds / frame_seconds) + 1
+    apart = np.diff(on) > round(settings.gap_seconds / frame_seconds) + 1
     starts = np.flatnonzero(np.concatenate([[True], apart]))
-    frames = np.stack([held[starts], held[np.append(apart, True)] + 1])
-    sure = np.maximum.reduceat(scores[held], starts) > np.float32(settings.threshold)
-    return frames[:, sure & (frames[1] - frames[0] >= round(settings.min_seconds / frame_seconds))]
+    frames = np.stack([on[starts], on[np.append(apart, True)] + 1])
+    passed = np.maximum.reduceat(scores[on], starts) > np.float32(settings.threshold)
+    long_enough = frames[1] - frames[0] >= round(settings.min_seconds / frame_seconds)
+    return frames[:, (passed & long_enough) | np.logical_or.reduceat(alerts[on], starts)]
 
 
 class Replay:
     """One class's takes, spliced so that a trial is one call. Trials must keep the minimum length and the gap."""
 
     def __init__(self, tape: Tape, label: str, settings: DecoderSettings) -> None:
-        self._tape, takes, columns = tape, tape.takes, tape.columns(label)
-        splice = settling_frames(settings, tape.frame_seconds, tape.early_lead)
-        self._starts = np.cumsum([0, *(len(take.rows) + splice for take in takes)])
-        self._rows = np.zeros((self._starts[-1], len(columns)), np.float32, order="F")  # read a column at a time
+        self._tape, takes, column = tape, tape.takes, tape.classes.index(label)
+        splice = settling_frames(settings, tape.frame_seconds)
+        self._starts = np.cumsum([0, *(len(take.scores) + splice for take in takes)])
+        self._scores, self._early = np.zeros((2, self._starts[-1]), np.float32)
         for take, start in zip(takes, self._starts, strict=False):
-            self._rows[start : start + len(take.rows)] = take.rows[:, columns]
+            self._scores[start : start + len(take.scores)] = take.scores[:, column]
+            if take.early_scores is not None:
+                self._early[start : start + len(take.scores)] = take.early_scores[:, column]
         numbers = {file: number for number, file in enumerate(tape.durations)}
         self._files = np.array([numbers[take.file] for take in takes], np.intp)
         self._firsts = np.array([take.first_frame for take in takes], np.intp)
@@ -51,7 +54,7 @@ class Replay:
 
     def spans(self, settings: DecoderSettings) -> Spans:
         """One for each event, in order. Files are numbered as the tape lists them."""
-        frames = event_frames(self._rows, settings, self._tape.frame_seconds, self._tape.early_lead)
+        frames = event_frames(self._scores, self._early, settings, self._tape.frame_seconds)
         takes = np.searchsorted(self._starts, frames[0], "right") - 1
         frames = frames - self._starts[takes] + self._firsts[takes]
         seconds = np.where(frames < self._lengths[takes], frames * self._tape.frame_seconds, self._durations[takes])

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
-from streamsed.arrays import Doubles, Floats
+from streamsed.arrays import Doubles
 from streamsed.detection.card import DecoderSettings
 from streamsed.detection.thresholds import with_threshold
 from streamsed.evaluation.event_metrics import SEGMENT_TICKS, in_segments
@@ -41,9 +41,12 @@ class Found:
     loss: float  # ER, or 1 - F1, averaged over neighbouring thresholds
 
 
-def above_silence(settings: DecoderSettings, silence: Floats) -> DecoderSettings:
-    """Raised as far as it takes for digital silence to start no event and to prolong none."""
-    late, early = np.minimum(1, silence[[0, -1]].astype(float) * 1.1 + 0.002).round(3).tolist()
+def above_silence(settings: DecoderSettings, silence: tuple[float, float]) -> DecoderSettings:
+    """Raised as far as it takes for digital silence to start no event and to prolong none.
+
+    `silence` is its score and its early score.
+    """
+    late, early = np.minimum(1, np.array(silence, float) * 1.1 + 0.002).round(3).tolist()
     if settings.threshold < late:
         settings = with_threshold(settings, late)
     if settings.release < late:
@@ -82,7 +85,8 @@ class _Trials:
     """One class's candidates, and the segments in which each finds it."""
 
     def __init__(self, tape: Tape, label: str, start: DecoderSettings, segments: _Segments, true: Flags) -> None:
-        replay, silence = Replay(tape, label, start), tape.silence[tape.columns(label)]
+        replay, column = Replay(tape, label, start), tape.classes.index(label)
+        silence = tape.silence[column], 0.0 if tape.early_silence is None else tape.early_silence[column]
         self.settings = [above_silence(start, silence)] * len(THRESHOLDS)
         if true.any():
             own = np.abs(THRESHOLDS - start.threshold).argmin()

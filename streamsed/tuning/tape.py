@@ -1,6 +1,6 @@
 """A model's scores for some recordings, taken once by the path of `tag`, so that any settings can be tried on them."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -28,11 +28,12 @@ class Take:
     file: str
     clock: Clock
     first_frame: int
-    rows: Floats  # each class's score and then, if the tape has an `early_lead`, its early score
+    scores: Floats
+    early_scores: Floats | None = None
 
     @property
     def edges(self) -> Doubles:
-        return self.clock.edges(self.first_frame, len(self.rows))
+        return self.clock.edges(self.first_frame, len(self.scores))
 
 
 @dataclass(frozen=True)
@@ -40,19 +41,15 @@ class Tape:
     classes: tuple[str, ...]
     takes: list[Take]
     durations: dict[str, float]  # by file
-    silence: Floats  # a row of the highest scores that digital silence gets
+    silence: Floats  # by class, the highest score that digital silence gets
     frame_seconds: float
-    early_lead: int = 0
+    early_silence: Floats | None = None  # the same for early scores, if the takes have any
 
     def only(self, files: Collection[str]) -> Self:
         durations = {file: self.durations[file] for file in files}
         numbers = {file: number for number, file in enumerate(durations)}
         takes = sorted((take for take in self.takes if take.file in numbers), key=lambda take: numbers[take.file])
         return replace(self, takes=takes, durations=durations)
-
-    def columns(self, label: str) -> list[int]:
-        column = self.classes.index(label)
-        return [column, column + len(self.classes)] if self.early_lead else [column]
 
     def tables(self, labels: Collection[str]) -> dict[str, FrameScores]:
         """The scores as `tag --scores` has them, with a frame of zeros for missing audio."""
@@ -63,17 +60,19 @@ class Tape:
         for take in self.takes:
             after_gap = bool(take.edges[0] > edges[take.file][-1][-1])
             edges[take.file].append(take.edges[not after_gap :])
-            scores[take.file] += [nothing[:after_gap], take.rows[:, columns]]
+            scores[take.file] += [nothing[:after_gap], take.scores[:, columns]]
         return {file: FrameScores(np.concatenate(edges[file]), np.concatenate(scores[file])) for file in edges}
 
 
-def settling_frames(settings: DecoderSettings, frame_seconds: float, early_lead: int) -> int:
+def settling_frames(settings: DecoderSettings, frame_seconds: float) -> int:
     """After this many quiet frames, a decoder is as new."""
-    return round((settings.gap_seconds + settings.min_seconds) / frame_seconds) + early_lead + 4
+    return round((settings.gap_seconds + settings.min_seconds) / frame_seconds) + 4
 
 
-def _rows(update: Update) -> Floats:
-    return np.hstack([update.scores] if update.early_scores is None else [update.scores, update.early_scores])
+def _joined(pieces: Sequence[Take]) -> Take:
+    early = [piece.early_scores for piece in pieces if piece.early_scores is not None]
+    scores = np.concatenate([piece.scores for piece in pieces])
+    return replace(pieces[0], scores=scores, early_scores=np.concatenate(early) if early else None)
 
 
 @dataclass(eq=False)
@@ -81,7 +80,7 @@ class TapingScan(Scan):
     """Keeps the scores, but for the stretches that `is_idle` holds to be of no interest."""
 
     file: str = ""
-    is_idle: Callable[[Floats], bool] = lambda rows: False
+    is_idle: Callable[[Update], bool] = lambda update: False
     takes: list[Take] = field(default_factory=list)
     muted_seconds: float = 0.0
     _pieces: list[Take] = field(default_factory=list)
@@ -89,12 +88,12 @@ class TapingScan(Scan):
     def take(self, update: Update, ends_stream: bool) -> None:
         super().take(update, ends_stream)
         self.muted_seconds += float(np.diff(update.edges)[update.levels_dbfs <= SILENCE_DBFS].sum())
-        rows = _rows(update)
-        idle = self.is_idle(rows)
-        if len(rows) and not idle:
-            self._pieces.append(Take(self.file, update.clock, update.first_frame, rows))
+        idle = self.is_idle(update)
+        if len(update.scores) and not idle:
+            early = None if update.early_scores is None else update.early_scores.copy()
+            self._pieces.append(Take(self.file, update.clock, update.first_frame, update.scores.copy(), early))
         if self._pieces and (idle or ends_stream):
-            self.takes.append(replace(self._pieces[0], rows=np.concatenate([piece.rows for piece in self._pieces])))
+            self.takes.append(_joined(self._pieces))
             self._pieces.clear()
 
 
@@ -102,7 +101,7 @@ def tape_scans(
     engine: Engine,
     recordings: Mapping[str, Recording],
     options: StreamOptions,
-    is_idle: Callable[[Floats], bool] = TapingScan.is_idle,
+    is_idle: Callable[[Update], bool] = TapingScan.is_idle,
 ) -> Iterator[TapingScan]:
     """Each recording's scan, in order, whether or not it could be read."""
     progress = Progress(len(recordings), sum(recording.size for recording in recordings.values()))
@@ -127,10 +126,11 @@ def tape_scans(
 def tape_of(engine: Engine, options: StreamOptions, scans: Collection[TapingScan]) -> Tape:
     rate = engine.model.sample_rate
     stream = engine.open(rate, options)
-    silence = _rows(engine.step({stream: np.zeros(SILENCE_SECONDS * rate, np.float32)}, ending=[stream])[stream])
+    silence = engine.step({stream: np.zeros(SILENCE_SECONDS * rate, np.float32)}, ending=[stream])[stream]
+    early = None if silence.early_scores is None else silence.early_scores.max(0)
     takes = [take for scan in scans for take in scan.takes]
     durations = {scan.file: scan.duration_seconds for scan in scans}
-    return Tape(stream.labels, takes, durations, silence.max(0), engine.frame_seconds, engine.early_lead)
+    return Tape(stream.labels, takes, durations, silence.scores.max(0), engine.frame_seconds, early)
 
 
 def record_tape(

@@ -1,6 +1,8 @@
+import hashlib
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -97,7 +99,7 @@ def test_cuda_runs_on_cuda_or_fails_with_the_cause():
 
 
 def test_io_binding_gives_the_plain_calls_results_as_shapes_change():
-    plain = session.Session(load_model("home-10s"), "0/window/", ["scores"], "cpu", 1)
+    plain = session.graph_session(load_model("home-10s"), "0/window/", ["scores"], "cpu", 1)
     bound = session.BoundRun(plain._session, ["0/window/scores"], "cpu")
     for shape in [(1, 1, 48, 64), (1, 1, 48, 64), (3, 1, 100, 64)]:
         features = np.random.default_rng(shape[0]).normal(size=shape).astype(np.float32)
@@ -149,3 +151,35 @@ def test_detection_imports_nothing_slow():
     modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "onnxruntime" in modules
     assert not {"torch", "scipy", "onnx", "av", "pydantic", "rich"} & set(modules)
+
+
+@pytest.mark.parametrize("name", ["home", "home-10s", "home-fused"])
+def test_one_changed_byte_anywhere_in_a_model_file_is_found(tmp_path, name):
+    data, path = (MODELS / f"{name}.onnx").read_bytes(), tmp_path / "mine.onnx"
+    places = [data.rindex(text) + len(text) for text in (b'"threshold": 0.', b'"format": ', b"Gem")]
+    for place in [*places, *np.linspace(0, len(data) - 1, 12).astype(int)]:
+        path.write_bytes(data[:place] + bytes([data[place] ^ 3]) + data[place + 1 :])
+        with pytest.raises(streamsed.StreamsedError, match="damaged"):
+            load_model(path)
+
+
+def test_a_model_of_format_1_opens_whole(tmp_path):
+    """Its checksum is of the weights alone."""
+    home, proto = load_model("home"), onnx.load(MODELS / "home.onnx")
+    card = json.loads(next(each.value for each in proto.metadata_props if each.key == CARD_KEY)) | {"format": 1}
+    checksum = hashlib.sha256(b"".join(each.raw_data for each in proto.graph.initializer)).hexdigest()
+    onnx.helper.set_model_props(proto, {CARD_KEY: json.dumps(card), "streamsed.sha256": checksum})
+    onnx.save(proto, tmp_path / "old.onnx")
+    assert load_model(tmp_path / "old.onnx").card == replace(home.card, format=1)
+    assert streamsed.tag(demo(), sample_rate=RATE, model=tmp_path / "old.onnx") == streamsed.tag(
+        demo(), sample_rate=RATE
+    )
+
+
+def test_ragged_samples_are_refused():
+    with pytest.raises(streamsed.StreamsedError, match="ragged"):
+        streamsed.Detector(RATE).feed([[0.0, 0.0], [0.0]])
+
+
+def test_a_long_error_keeps_its_cause_which_comes_last():
+    assert session.one_line(RuntimeError("onnxruntime::CudaCall<...>\n" * 99 + "no driver")).endswith("> no driver")

@@ -49,5 +49,6 @@ def test_the_card_shows_each_member_and_a_class_without_figures():
     text = card_text(replace(card, members=members, evaluation=card.evaluation | {"classes": {"cat": {}}}))
     assert "1. Weight 0.75" in text
     assert "2. Weight 0.25" in text
+    assert "parameters" not in card_text(replace(card, members=(replace(card.members[0], training={}),)))
     (row,) = (line for line in text.splitlines() if line.startswith("| dog "))
     assert [cell.strip() for cell in row.split("|")[3:-1]] == ["-"] * 4

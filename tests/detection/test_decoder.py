@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import hypothesis
 import numpy as np
 import pytest
 from hypothesis import given
@@ -24,15 +27,23 @@ SETTINGS = DecoderSettings(
 LEAD = 3
 
 
-def decode(late, early=None, cuts=()):
-    """Frames are a second long, and drawn as nothing (_), faint (.), over the release level (-) or threshold (#)."""
-    rows = np.array([[SCORES[mark] for mark in line] for line in (late, early) if line], np.float32).T
-    levels = -np.abs(np.arange(len(rows), dtype=np.float32) - 9)
-    clock = Clock(1.0)
-    decoder = Decoder({"dog": SETTINGS}, clock, LEAD if early else 0)
-    pieces = zip(np.split(rows, sorted(cuts)), np.split(levels, sorted(cuts)), strict=True)
+def decoded(scores, early_scores, settings, cuts=()):
+    levels = -np.abs(np.arange(len(scores), dtype=np.float32) - 9)
+    decoder = Decoder({"dog": settings}, Clock(1.0), LEAD)
+    pieces = zip(
+        *(np.split(each, sorted(cuts)) for each in (scores[:, None], early_scores[:, None], levels)), strict=True
+    )
     decided = [each for piece in pieces for each in decoder.push(*piece)]
-    return decided + [(len(rows), event) for event in decoder.flush()]
+    return decided + [(len(scores), event) for event in decoder.flush()]
+
+
+def decode(late, early=None, cuts=()):
+    """Frames are a second long, and drawn as nothing (_), faint (.), over the release level (-) or threshold (#).
+
+    An early score is about the frame LEAD further on.
+    """
+    lines = (np.float32([SCORES[mark] for mark in line]) for line in (late, early or "_" * len(late)))
+    return decoded(*lines, SETTINGS, cuts)
 
 
 def times(*lines):
@@ -71,7 +82,7 @@ def test_an_early_onset_never_reports_a_score_under_the_threshold(late):
     scores = []
     for early in (0.61, 0.8, 1.0):
         decoder = Decoder({"dog": settings}, Clock(1.0), LEAD)
-        ((_, onset),) = decoder.push(np.float32([[late, early]]), np.zeros(1, np.float32))
+        ((_, onset),) = decoder.push(np.float32([[late]]), np.float32([[early]]), np.zeros(1, np.float32))
         scores.append([onset.score, decoder.flush()[0].score])
     np.testing.assert_allclose(scores, [[0.9025] * 2, [0.95] * 2, [1.0] * 2], atol=1e-6)
 
@@ -89,10 +100,31 @@ def test_the_events_do_not_depend_on_the_calls(frames, data):
     assert edges == sorted(edges)
 
 
-@pytest.mark.parametrize("threshold", [0.1, 0.7, 0.95, 1.0])
-@pytest.mark.parametrize("tuned", [SETTINGS, DecoderSettings(threshold=0.95, early_threshold=0.9)])
-def test_the_early_threshold_follows_a_chosen_one(tuned, threshold):
-    assert threshold <= with_threshold(tuned, threshold).early_threshold <= 1
+@pytest.mark.parametrize(("early", "expected"), [(0.8, 12 / 13), (0.2, 3 / 7), (1.0, 1.0)])
+def test_the_early_threshold_s_odds_follow_a_chosen_threshold_s(early, expected):
+    tuned = DecoderSettings(threshold=0.5, early_threshold=early)
+    assert with_threshold(tuned, 0.5) == tuned
+    assert with_threshold(tuned, 0.75).early_threshold == pytest.approx(expected)
+    assert with_threshold(tuned, 1.0).early_threshold == 1
+
+
+LEVELS = st.sampled_from([0, 0, 0.02, 0.1, 0.3, 0.46, 0.495, 0.6, 0.9])
+
+
+@hypothesis.settings(max_examples=300)
+@given(
+    st.lists(st.tuples(LEVELS, LEVELS), min_size=1, max_size=40),
+    st.sampled_from([0.45, 0.5, 0.8, 1.0]),
+    st.lists(st.sampled_from([0, 0.05, 0.2, 0.4, 0.49, 0.5, 0.51, 0.7, 0.95, 1]), min_size=2, max_size=2),
+)
+def test_a_lower_threshold_never_finds_less(frames, early_threshold, thresholds):
+    tuned = replace(SETTINGS, early_threshold=early_threshold)
+
+    def covered(threshold):
+        events = [event for _, event in decoded(*np.float32(frames).T, with_threshold(tuned, threshold))]
+        return {second for each in events if each.offset for second in range(int(each.onset), int(each.offset))}
+
+    assert covered(min(thresholds)) >= covered(max(thresholds))
 
 
 def test_each_class_has_its_own_median():

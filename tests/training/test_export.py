@@ -53,10 +53,10 @@ def test_a_streaming_network_in_its_general_form_equals_torch(tmp_path):
     model = export(state, "student", tmp_path / "m.onnx")
     front_end, engine = FrontEnd(state.recipe.front_end), Engine(model)
     features = front_end.features(demo())[None, :, :640]
-    expected = network(torch.tensor(features)).early.sigmoid()[0, engine.early_lead :, :-2].detach()
+    expected = network(torch.tensor(features)).early.sigmoid()[0, engine.early_lead :, :-2].detach()[:-9]
     stream = engine.open(RATE)
     early = np.concatenate([engine.step({stream: each})[stream].early_scores for each in np.array_split(demo(), 90)])
-    np.testing.assert_allclose(early[: len(expected)], expected, atol=1e-4)
+    np.testing.assert_allclose(early[engine.early_lead :][: len(expected)], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["home", "home-10s"])

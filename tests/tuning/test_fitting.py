@@ -12,7 +12,7 @@ from scipy.special import expit
 from streamsed.detection.card import Card, DecoderSettings
 from streamsed.detection.clock import Clock
 from streamsed.detection.decoder import Decoder
-from streamsed.detection.fusion import FusionWeights
+from streamsed.detection.fusion import member_shares
 from streamsed.detection.model import load_model
 from streamsed.detection.thresholds import with_threshold
 from streamsed.evaluation.event_metrics import event_figures
@@ -73,14 +73,14 @@ def card_of(tape):
 def test_a_replay_gives_the_decoder_s_events(files, decoding, lead):
     takes, expected = [], {}
     for number, scores in enumerate(files):
-        early = np.r_[scores[::-1][lead:], np.zeros(lead)][: len(scores)]
-        rows, clock = np.float32([scores, early][: 1 + bool(lead)]).T, Clock(FRAME, 0, (len(scores) - 0.3) * FRAME)
-        decoder = Decoder({"dog": decoding}, clock, lead)
-        events = [event for _, event in decoder.push(rows, np.zeros(len(rows), np.float32))] + decoder.flush()
+        late, clock = np.float32(scores)[:, None], Clock(FRAME, 0, (len(scores) - 0.3) * FRAME)
+        early = late[::-1] * (np.arange(len(late)) >= lead)[:, None] if lead else None
+        decoder, ahead = Decoder({"dog": decoding}, clock, lead), np.roll(early, -lead, axis=0) if lead else None
+        events = [event for _, event in decoder.push(late, ahead, np.zeros(len(late), np.float32))] + decoder.flush()
         expected[f"{number}"] = [Label(each.onset, each.offset, "dog") for each in events if each.offset is not None]
-        takes.append(Take(f"{number}", clock, 0, rows))
+        takes.append(Take(f"{number}", clock, 0, late, early))
     durations = {take.file: take.clock.duration_seconds for take in takes}
-    assert replayed(Tape(("dog",), takes, durations, np.zeros(2), FRAME, lead), {"dog": decoding}) == expected
+    assert replayed(Tape(("dog",), takes, durations, np.zeros(1), FRAME), {"dog": decoding}) == expected
 
 
 @pytest.mark.parametrize(("objective", "metric", "sign"), [("er", "segment_er", 1), ("f1", "segment_f1", -1)])
@@ -123,8 +123,8 @@ def test_a_fused_model_counts_as_one_member_in_every_class():
     inner = fit_together(list(map(card_of, tapes[:2])), tapes[:2], task).card
     outer = fit_together([inner, card_of(tapes[2])], tapes, task)
     assert len(outer.mse) == 2
-    expected = outer.weight(0) * FusionWeights(inner).matrix
-    np.testing.assert_allclose(FusionWeights(outer.card).matrix[:4], expected, atol=1e-5)
+    for got, own in zip(member_shares(outer.card.members), member_shares(inner.members), strict=False):
+        assert got == pytest.approx({label: outer.weight(0) * share for label, share in own.items()}, abs=1e-5)
 
 
 def test_silence_stays_under_every_release_level():

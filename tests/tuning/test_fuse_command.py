@@ -106,7 +106,6 @@ def test_refusals(scenes, tmp_path, command):
     fast, out = changed(tmp_path / "fast.onnx", {"front_end": front_end}), tmp_path / "out.onnx"
     before = fast.read_bytes()
     for arguments, words in [
-        (["home", fast], "one sample rate"),
         (["home", "home"], "given twice"),
         ([fast, "--out", fast], "also an input"),
         (["home", "--out", scenes / "truth.tsv"], "ends in .onnx"),
@@ -119,3 +118,11 @@ def test_refusals(scenes, tmp_path, command):
         assert done.status != 0
         assert words in done.error
     assert (list(tmp_path.iterdir()), fast.read_bytes()) == ([fast], before)
+
+
+def test_models_of_different_sample_rates_are_fused(scenes, tmp_path, command):
+    front_end = load_model("home-10s").card.members[0].front_end
+    sizes = {name: 2 * getattr(front_end, name) for name in ("sample_rate", "fft_size", "window_size", "hop_size")}
+    fast, out = changed(tmp_path / "fast.onnx", {"front_end": replace(front_end, **sizes)}), tmp_path / "out.onnx"
+    assert command("fuse", *data(scenes), "--out", out, "home", fast).status == 0
+    assert "speech" in {event.label for event in streamsed.tag(DEMO_RECORDING, model=out)}

@@ -10,6 +10,7 @@ from contextlib import suppress
 from paho.mqtt.client import MQTTMessage, MQTTMessageInfo
 
 from streamsed.errors import SettingsError
+from streamsed.label_names import TOPIC_NAMES
 from streamsed.service.hub import Hub
 from streamsed.service.messages import EVENT_TYPES, Message, encode
 from streamsed.service.mqtt.alerts import Alert
@@ -17,7 +18,7 @@ from streamsed.service.mqtt.connection import MAX_QUEUED_EVENTS, connect, make_c
 from streamsed.service.mqtt.leftovers import Leftovers
 from streamsed.service.mqtt.peers import Peers, read_claim
 from streamsed.service.mqtt.states import on_off, status_payloads
-from streamsed.service.mqtt.topics import EXPIRE_SECONDS, RESERVED_LABELS, Topics
+from streamsed.service.mqtt.topics import EXPIRE_SECONDS, Topics
 from streamsed.service.settings import MqttSettings
 
 ALERT_TICK_SECONDS = 0.1
@@ -37,7 +38,7 @@ class MqttBridge:
     def __init__(self, settings: MqttSettings, hub: Hub, configured: Collection[str]) -> None:
         self._settings, self._hub, self._topics = settings, hub, Topics(settings)
         for stream in hub.streams.values():
-            if clashes := set(stream.labels) & set(RESERVED_LABELS):
+            if clashes := set(stream.labels) & set(TOPIC_NAMES):
                 raise SettingsError(f"mqtt: the label {clashes.pop()!r} is also the name of a topic; leave it out")
         self._peers = Peers(hub.streams)
         self._client = make_client(settings, self._peers.own.id)
@@ -144,7 +145,7 @@ class MqttBridge:
         self._hub.set_problem("mqtt", clash if taken else None)
 
     def _topics_of(self, name: str) -> list[str]:
-        levels = *self._hub.streams[name].labels, *RESERVED_LABELS
+        levels = *self._hub.streams[name].labels, *TOPIC_NAMES
         return [*self._discovery[name], *(self._topics.of(name, level) for level in levels)]
 
     def _send_states(self, with_discovery: bool = False) -> None:

@@ -10,8 +10,6 @@ from urllib.parse import quote
 from streamsed.service.messages import encode
 from streamsed.service.settings import MqttSettings
 
-# What else a stream's topic has below it, beside its labels.
-RESERVED_LABELS = ("available", "enabled", "problem", "status")
 # Home Assistant calls a sensor unavailable if its state is not sent again within this time.
 EXPIRE_SECONDS = 30
 _VERSION = version("streamsed")

@@ -22,8 +22,8 @@ def read_features(path: Path, front_end: FrontEnd) -> Floats:
         blocks = list(media.blocks())
     if not blocks or not all(later.follows(earlier) for earlier, later in pairwise(blocks)):
         raise AudioError(f"{path} is empty, has gaps or changes its format: save it as a plain WAV file")
-    intake = Intake(blocks[0].sample_rate, rate)
-    samples = intake.push(intake.checked(np.concatenate([block.samples for block in blocks])), True)
+    intake = Intake(blocks[0].sample_rate, [rate])
+    samples = intake.push(intake.checked(np.concatenate([block.samples for block in blocks])), True)[rate]
     return FeatureStream(front_end).push(samples, last=True)
 
 

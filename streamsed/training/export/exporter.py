@@ -1,6 +1,7 @@
 """Turns a checkpoint into a model file, which it first checks against the torch network."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,16 +9,18 @@ import torch
 from onnx import ModelProto, TensorProto, numpy_helper
 
 from streamsed.arrays import Floats
-from streamsed.detection.card import HOLD_ODDS, LONGEST_MEDIAN, Card, DecoderSettings, Member
+from streamsed.detection.card import HOLD_ODDS, LONGEST_MEDIAN, Card, DecoderSettings, TrainedMember
 from streamsed.detection.model import Model
+from streamsed.detection.options import RunOptions
 from streamsed.detection.scorer import Request
-from streamsed.detection.session import Session
+from streamsed.detection.session import graph_session
 from streamsed.detection.streaming import StreamingScorer
 from streamsed.errors import ModelError
+from streamsed.onnx_nodes import assemble
 from streamsed.training.checkpoint import Checkpoint
 from streamsed.training.data.settings import DesedSettings
 from streamsed.training.export.capsules import capsule_window
-from streamsed.training.export.graph import Graph, assemble
+from streamsed.training.export.graph import Graph
 from streamsed.training.export.graphs import MemberGraphs
 from streamsed.training.networks.base import Network, parameter_count
 from streamsed.training.networks.capsules import CapsNet
@@ -46,10 +49,10 @@ def _first_attention(network: Network, recipe: Recipe) -> tuple[float, ...]:
     return tuple(shares)
 
 
-def _member(state: Checkpoint, network: Network, classes: tuple[str, ...]) -> Member:
+def _member(state: Checkpoint, network: Network, classes: tuple[str, ...]) -> TrainedMember:
     recipe, settings = state.recipe, state.recipe.network
     causal = settings.causal
-    return Member(
+    return TrainedMember(
         kind="streaming" if causal else "windowed",
         prefix=PREFIX,
         front_end=recipe.front_end,
@@ -74,7 +77,7 @@ def _member(state: Checkpoint, network: Network, classes: tuple[str, ...]) -> Me
     )
 
 
-def _trial_features(member: Member, frames: int) -> Floats:
+def _trial_features(member: TrainedMember, frames: int) -> Floats:
     """Noise whose level and colour drift, for two clips."""
     random, shape = np.random.default_rng(0), (2, member.front_end.channels, frames, member.front_end.bands)
     drift = (
@@ -84,9 +87,9 @@ def _trial_features(member: Member, frames: int) -> Floats:
 
 
 def _window_gap(model: Model, network: Network, kept: list[int]) -> float:
-    member = model.card.members[0]
+    member = model.card.trained_members[0]
     features = _trial_features(member, member.span_steps * member.frames_per_step)
-    run = Session(model, f"{PREFIX}window/", ["scores", "weak", "embedding"], "cpu", 1)
+    run = graph_session(model, f"{PREFIX}window/", ["scores", "weak", "embedding"], "cpu", 1)
     true = network(torch.from_numpy(features))
     expected = true.strong.sigmoid()[..., kept], true.weak[:, kept], true.embedding
     pairs = zip(run(features=features), map(torch.Tensor.numpy, expected), strict=True)
@@ -96,20 +99,21 @@ def _window_gap(model: Model, network: Network, kept: list[int]) -> float:
 
 def _stream_gap(model: Model, network: Network, kept: list[int]) -> float:
     """One stream goes step by step, and the other in blocks."""
-    member = model.card.members[0].unsmoothed()
+    member = model.card.trained_members[0].unsmoothed()
     features = _trial_features(member, CHECKED_CELLS * member.span_steps * member.frames_per_step)
-    scorer = StreamingScorer(member, lambda name, wanted: Session(model, f"{PREFIX}{name}/", wanted, "cpu", 1), False)
+    scorer = StreamingScorer(replace(model, card=replace(model.card, members=(member,))), 0, RunOptions("cpu"), False)
     true = network(torch.from_numpy(features))
     expected = torch.cat([true.strong[..., kept], true.early[..., kept]], 2).sigmoid()[:, scorer.early_lead :]
     gaps = []
     for own, want, pieces in zip(features, expected.numpy(), (CHECKED_CELLS * member.span_steps, 2), strict=True):
-        track = scorer.open()
-        rows = [scorer.score([Request(track, piece, None)])[0] for piece in np.array_split(own, pieces, axis=1)]
-        gaps.append(np.abs(np.concatenate(rows) - want).max())
+        track, parts = scorer.open(member.classes, False), np.array_split(own, pieces, axis=1)
+        finished = (scorer.score([Request(track, np.zeros((1, 0), np.float32), part, None)])[0] for part in parts)
+        late, early, _ = map(np.concatenate, zip(*finished, strict=True))
+        gaps.append(np.abs(np.hstack([late, early[scorer.early_lead :]]) - want).max())
     return float(np.max(gaps))
 
 
-def _graphs(network: Network, member: Member, kept: list[int], winograd: bool, name: str) -> ModelProto:
+def _graphs(network: Network, member: TrainedMember, kept: list[int], winograd: bool, name: str) -> ModelProto:
     if isinstance(network, CapsNet):
         weights: dict[str, TensorProto] = {}
         return assemble([capsule_window(Graph(f"{PREFIX}window/", weights), network, member.front_end)], weights, name)
@@ -155,8 +159,10 @@ def export(state: Checkpoint, name: str, path: Path, winograd: bool = True, furt
 
 
 def training_weights(model: Model) -> dict[str, torch.Tensor]:
-    """The first member's weights as torch had them, before any folding."""
-    prefix = model.card.members[0].prefix + TRAINING_WEIGHTS
+    """The first trained member's weights as torch had them, before any folding."""
+    if not model.card.trained_members:
+        raise ModelError(f"{model.name} holds only an imported tagger, which cannot be trained: start from `home`")
+    prefix = model.card.trained_members[0].prefix + TRAINING_WEIGHTS
     return {
         weights.name.removeprefix(prefix): torch.tensor(numpy_helper.to_array(weights))
         for weights in model.proto.graph.initializer

@@ -9,7 +9,7 @@ from onnx import numpy_helper
 
 from streamsed.arrays import Floats
 from streamsed.detection.model import Model
-from streamsed.detection.session import Session
+from streamsed.detection.session import graph_session
 from streamsed.training.export.graph import Graph
 
 FEWEST_WEIGHTS = 4096
@@ -71,7 +71,7 @@ class _Rewrite:
             onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in sources
         )
         wanted = [name.removeprefix(self.prefix) for name in sources]
-        run = Session(replace(self.model, proto=probe), self.prefix, wanted, "cpu", 1)
+        run = graph_session(replace(self.model, proto=probe), self.prefix, wanted, "cpu", 1)
         percents = [100 - KEPT_PERCENT, KEPT_PERCENT]
         seen = np.array([[np.percentile(each, percents) for each in run(features=window[None])] for window in windows])
         return dict(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from streamsed.detection.features import FrontEndSettings
 from streamsed.detection.limits import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from streamsed.detection.model import DEFAULT_MODEL, load_model
 from streamsed.errors import DataError, ModelError, UsageError
@@ -31,13 +32,14 @@ class Choices:
     sample_rate: int | None = None
     partial_labels: bool = False
     label_column: str | None = None
+    from_scratch: bool = False
 
 
 def _from_model(name: str) -> dict[str, Any]:
     model = load_model(name)
     if not training_weights(model):
         raise ModelError(f"{name} holds no weights to go on from: give --model a model as `train` wrote it")
-    earlier = model.card.members[0].training["recipe"]
+    earlier = model.card.trained_members[0].training["recipe"]
     if len(model.card.members) > 1:
         log.info("%s is fused: starting from its first network", model.name)
     return {key: earlier[key] for key in ("front_end", "network")} | {
@@ -83,9 +85,11 @@ def _notes(library: Library, data: OwnSettings) -> list[str]:
 
 
 def own_recipe(folder: Path, choices: Choices, assignments: Sequence[str]) -> Recipe:
-    if choices.model and choices.sample_rate:
-        raise UsageError("--sample-rate trains from scratch, so it cannot start from --model: leave one out")
-    start = _from_scratch(choices.sample_rate) if choices.sample_rate is not None else None
+    rate = FrontEndSettings.sample_rate if choices.from_scratch and choices.sample_rate is None else choices.sample_rate
+    if choices.model and rate is not None:
+        flag = "--from-scratch" if choices.from_scratch else "--sample-rate"
+        raise UsageError(f"{flag} trains from scratch, so it cannot start from --model: leave one out")
+    start = None if rate is None else _from_scratch(rate)
     library = Library(folder, choices.label_column)
     if library.left_out:
         cause = "they are in no class's folder" if library.by_folder else "no table of labels lists them"
@@ -96,7 +100,7 @@ def own_recipe(folder: Path, choices: Choices, assignments: Sequence[str]) -> Re
         "partial_labels": choices.partial_labels,
         "label_column": choices.label_column,
         # A band limit would wipe out the very sounds that a high rate was chosen for.
-        "scenes": SCENES | ({"band_limited": 0} if start else {}),
+        "scenes": SCENES | ({"band_limited": 0} if choices.sample_rate else {}),
     }
     tree = (start or _from_model(choices.model or DEFAULT_MODEL)) | {
         "name": folder.resolve().name or "model",
