@@ -18,7 +18,8 @@ COMMANDS = {
     "listen": "detect sounds live, from microphones, cameras and pipes",
     "tag": "list the sounds in files and folders",
     "devices": "list the microphones",
-    "models": "list the bundled models, or show one model's card",
+    "models": "list the models, or show one model's card",
+    "import": "make a model of someone else's tagger, such as YAMNet",
     "record": "save audio from a microphone or camera",
     "teach": "add a sound of your own to a model, from a few recordings",
     "tune": "set a model's thresholds for your place",
@@ -28,7 +29,13 @@ COMMANDS = {
     "evaluate": "measure detections against true labels",
     "compare": "compare the results of training runs",
 }
-EXTRA_BY_MODULE = {"torch": "train", "matplotlib": "plot", "distributed": "cluster"}
+EXTRA_BY_MODULE = {
+    "torch": "train",
+    "matplotlib": "plot",
+    "distributed": "cluster",
+    **dict.fromkeys(["ai_edge_litert", "flatbuffers"], "import-tflite"),
+    **dict.fromkeys(["huggingface_hub", "onnxscript", "transformers"], "import"),
+}
 INTERRUPTED = 130
 
 
@@ -75,10 +82,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except StreamsedError as error:
         return _fail(error, 2 if isinstance(error, UsageError) else 1)
     except ModuleNotFoundError as error:
-        if error.name not in EXTRA_BY_MODULE:
+        if (module := str(error.name).partition(".")[0]) not in EXTRA_BY_MODULE:
             raise
-        extra = EXTRA_BY_MODULE[error.name]
-        return _fail(f"this needs {error.name}: install streamsed with its '{extra}' extra, as in '.[cpu,{extra}]'")
+        extra = EXTRA_BY_MODULE[module]
+        return _fail(f"this needs {module}: install streamsed with its '{extra}' extra, as in '.[cpu,{extra}]'")
     except OSError as error:
         if is_closed_pipe(error, sys.stdout):
             # The reader has what it wanted (`| head`). Python would report the pipe again as it flushes at exit.

@@ -1,0 +1,1 @@
+"""`import`: makes a model of someone else's tagger."""
