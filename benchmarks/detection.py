@@ -11,22 +11,38 @@ import soundfile
 from harness import RATE, STEP, cpu_seconds, run_cases, show
 
 import streamsed
+from streamsed.audio.media import read_audio
 
 FEED_SECONDS = 30
 # YAMNet's cost is the same for every step, so it gets the first part of a long input, and its speed is scaled up.
 PEER_SECONDS = 120
 
 
-def feed(shared):
-    sound, peer = shared.sound(FEED_SECONDS), shared.peer().Yamnet()
-    theirs = 1000 * cpu_seconds(lambda: peer.scores(sound, STEP)) / FEED_SECONDS
-    show("feed, YAMNet", cpu_ms_per_second=theirs)
+def fed_beside_yamnet(shared, title, sound):
+    peer, seconds = shared.peer().Yamnet(), len(sound) / RATE
+    theirs = 1000 * cpu_seconds(lambda: peer.scores(sound, STEP)) / seconds
+    show(f"{title}, YAMNet", cpu_ms_per_second=theirs)
     for model in shared.models:
         for rate in (RATE, 48_000):
             detector, samples = streamsed.Detector(rate, model), sound.repeat(rate // RATE)
             pieces = np.split(samples, range(0, len(samples), STEP * rate // RATE)[1:])
-            ours = 1000 * cpu_seconds(lambda: list(map(detector.feed, pieces))) / FEED_SECONDS  # noqa: B023
-            show(f"feed, {model}, {rate} Hz", cpu_ms_per_second=ours, share_of_yamnet=ours / theirs)
+            ours = 1000 * cpu_seconds(lambda: list(map(detector.feed, pieces))) / seconds  # noqa: B023
+            show(f"{title}, {model}, {rate} Hz", cpu_ms_per_second=ours, share_of_yamnet=ours / theirs)
+
+
+def feed(shared):
+    fed_beside_yamnet(shared, "feed", shared.sound(FEED_SECONDS))
+
+
+def mostly_quiet(shared):
+    """A minute of each dev room tone, going to and fro, with twelve seconds of a dev scene in it."""
+    rooms = sorted((shared.bank / "dev" / "backgrounds" / "room_tone").iterdir())
+    scenes, parts = [name for name, sounds in shared.truth.items() if sounds], []
+    for room, name in zip(rooms, scenes, strict=False):
+        tone = read_audio(room, RATE)
+        parts.append(np.pad(tone * 0.002 / tone.std(), (0, 60 * RATE), "symmetric")[: 60 * RATE])
+        parts[-1][24 * RATE : 36 * RATE] += shared.scene(name)[: 12 * RATE]
+    fed_beside_yamnet(shared, "quiet for 80 %", np.concatenate(parts))
 
 
 def wall_seconds(*command, repeats=1):
@@ -60,7 +76,7 @@ def tag(shared):
                 peer_seconds = start_up + (peer_seconds - start_up) * seconds / part
             show(f"tag {name}, YAMNet", seconds=peer_seconds, times_real_time=seconds / peer_seconds)
             for model in shared.models:
-                for hop in [[], ["--hop", "5"]] if model != "home" and seconds == 3600 else [[]]:
+                for hop in [[], ["--hop", "5"]] if model.endswith(("-10s", "-fused")) and seconds == 3600 else [[]]:
                     own = wall_seconds("-m", "streamsed", "tag", ours, "--model", model, *hop, repeats=repeats)
                     figures = {"seconds": own, "times_real_time": seconds / own, "times_yamnet": peer_seconds / own}
                     show(f"tag {name}, {' '.join([model, *hop])}", **figures)
@@ -73,4 +89,4 @@ def start(shared):
 
 
 if __name__ == "__main__":
-    run_cases(__doc__, {"feed": feed, "tag": tag, "start": start})
+    run_cases(__doc__, {"feed": feed, "mostly_quiet": mostly_quiet, "tag": tag, "start": start})

@@ -112,7 +112,7 @@ class Classifier:
             self._run = LiteSession(graph, path, wanted, options)
         else:
             _check_self_contained(graph, path)
-            self._run = Session(graph, path, "", wanted, options.provider, options.threads, has_integers=True)
+            self._run = Session(graph, path, "", wanted, options.provider, options.threads, imported=True)
         batched = -1 in signature.input_shape
         self.batch_size = max(1, batched * SAMPLES_PER_CALL[options.provider] // signature.window_samples)
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from streamsed.arrays import Floats
 from streamsed.detection.analysis import analyse
 from streamsed.detection.events import Update
 from streamsed.detection.imported import ImportedScorer
@@ -72,11 +73,17 @@ class Engine:
         checked = {stream: stream.intake.checked(samples.get(stream, NO_SAMPLES)) for stream in {**samples, **ending}}
         if any(stream.ended for stream in checked):
             raise AudioError("this stream has ended: open a new one")
+        put_off = {stream: stream.put_off(own) for stream, own in checked.items() if stream not in ending}
+        due = {stream: own for stream, own in checked.items() if not put_off.get(stream)}
+        updates = self._score(due, ending) if due else {}
+        return {stream: put_off.get(stream) or updates[stream] for stream in checked}
+
+    def _score(self, checked: Mapping[Stream, Floats], ending: Collection[Stream]) -> dict[Stream, Update]:
         frames = [stream.frames(own, stream in ending) for stream, own in checked.items()]
         groups = [analyse(group, [own[at] for own in frames]) for at, group in enumerate(self._layout.front_ends)]
         requests = [stream.requests(own) for stream, own in zip(checked, zip(*groups, strict=True), strict=True)]
         finished: list[list[Frames]] = []
-        for scorer, batch in zip(self._layout.scorers, zip(*requests, strict=True), strict=False):
+        for scorer, batch in zip(self._layout.scorers, zip(*requests, strict=True), strict=True):
             for request, cue in zip(batch, finished[-1] if finished else (), strict=False):
                 request.cue = cue
             finished.append(scorer.score(batch))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from streamsed.arrays import Floats
-from streamsed.detection.card import ImportedMember
+from streamsed.detection.card import HOLD_ODDS, ImportedMember
 from streamsed.detection.classifier import Classifier, Outputs, levelled
 from streamsed.detection.hold import held
 from streamsed.detection.model import Model
@@ -20,7 +20,6 @@ from streamsed.detection.stored import stored
 from streamsed.detection.tagger_gate import BANDS, Gate, band_power, prominence
 
 GRAPH = "graph"  # the name of the array that holds the tagger's own file
-HOLD_ODDS = 4.0
 STANDING_WEIGHT = 2.0**-10
 TRUSTED_SHARE = 1 / 3  # a window's say on a frame grows with the distance from its end, up to this share of it
 NOTHING = Frames(*[np.zeros((0, 0), np.float32)] * 4)

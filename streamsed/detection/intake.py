@@ -44,10 +44,14 @@ class Intake:
         self._channels: int | None = None
         self._resamplers: dict[int, soxr.ResampleStream] = {}
         self._received = 0
+        self._kept: list[Floats] = []
 
     @property
     def seconds(self) -> float:
         return self._received / self._rate
+
+    def seconds_with(self, checked: Floats) -> float:
+        return (self._received + len(checked)) / self._rate
 
     def checked(self, samples: ArrayLike) -> Floats:
         """(n, channels) floats with no NaN or Inf. It changes nothing, so a refused call loses nothing."""
@@ -61,13 +65,24 @@ class Intake:
             raise AudioError(f"the stream had {self._channels} channels and now has {channels}: start a new one")
         return array
 
-    def push(self, checked: Floats, last: bool) -> dict[int, Floats]:
-        """(channels, n) at each of the model's rates."""
+    def keep(self, checked: Floats) -> None:
+        """Until the next `push`."""
+        self._count(checked)
+        if len(checked):
+            self._kept.append(checked.copy())  # the caller may use its buffer again
+
+    def _count(self, checked: Floats) -> None:
         if self._channels is None and len(checked):
             self._channels = checked.shape[1]
             others = (rate for rate in self._model_rates if rate != self._rate)
             self._resamplers = {rate: soxr.ResampleStream(self._rate, rate, self._channels) for rate in others}
         self._received += len(checked)
+
+    def push(self, checked: Floats, last: bool) -> dict[int, Floats]:
+        """(channels, n) at each of the model's rates."""
+        self._count(checked)
+        if self._kept:
+            checked, self._kept = np.concatenate([*self._kept, checked]), []
         return {
             rate: (self._resamplers[rate].resample_chunk(checked, last) if rate in self._resamplers else checked).T
             for rate in self._model_rates

@@ -104,17 +104,17 @@ class Session:
         wanted: Sequence[str],
         provider: str,
         threads: int,
-        has_integers: bool = False,
+        imported: bool = False,
     ) -> None:
         runtime = _runtime()
         options = runtime.SessionOptions()
         options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
         options.log_severity_level = FATAL_ONLY
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        if has_integers and _integer_products_overflow():
+        if imported and _integer_products_overflow():
             options.add_session_config_entry("session.x64quantprecision", "1")  # exact, and a third slower
-        # A plan is kept for every shape ever seen, and batches come in all sizes.
-        options.enable_mem_pattern = False
+        # A plan is kept for every shape ever seen. Our batches come in all sizes, and a tagger's in few.
+        options.enable_mem_pattern = imported
         providers: list[object] = [CPU]
         if provider == "cuda":
             _load_cuda()

@@ -23,6 +23,12 @@ def stored(model: Model, name: str) -> NDArray[Any]:
     raise ModelError(f"{model.path} is damaged, as it lacks {name}: copy it again")
 
 
+def stored_under(model: Model, prefix: str) -> dict[str, NDArray[Any]]:
+    """The inverse of `storing`."""
+    names = [each.name for each in model.proto.graph.initializer if each.name.startswith(prefix)]
+    return {name.removeprefix(prefix): stored(model, name) for name in names}
+
+
 def storing(model: Model, prefix: str, **arrays: NDArray[Any]) -> Model:
     """A copy in which `arrays` take the place of all that was under `prefix`."""
     proto = type(model.proto)()

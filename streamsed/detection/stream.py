@@ -50,6 +50,10 @@ class Stream:
         self._embeddings = self._queues_of(embedding if layout.embed else (), "embeddings")
         self._has_early_scores = any(group.inputs.early for group in self._groups)
         self._finished = 0
+        no_scores = np.zeros((0, len(self.labels)), np.float32)
+        no_embeddings = _side_by_side([each.read(0, 0) for each in self._embeddings] or [no_scores[:, :0]])
+        self._nothing = no_scores, self._spare_levels, no_scores if self._has_early_scores else None, no_embeddings
+        self._due_seconds = 0.0  # no frame can be finished with less sound than this
 
     def _queues_of(self, numbers: Sequence[int], part: str) -> list[FrameQueue]:
         widths = [self._layout.scorers[number].embedding_units for number in numbers]
@@ -69,6 +73,13 @@ class Stream:
             queues = [queue for part in heads.parts for queue in self._queues_of([heads.member], part)]
             groups.append((heads.labels, Inputs([heads.member], queues, [], 0, lambda own: heads.scores(pool, *own))))
         return groups
+
+    def put_off(self, checked: Floats) -> Update | None:
+        """Keeps samples that can finish no frame, and gives an empty update. Analysed with later ones, they cost less."""
+        if self.intake.seconds_with(checked) >= self._due_seconds:
+            return None
+        self.intake.keep(checked)
+        return Update([], *self._nothing, self._clock, self._finished)
 
     def frames(self, checked: Floats, last: bool) -> list[Floats]:
         """Samples in; out, the windows of samples that they complete, for each group of front ends."""
@@ -115,7 +126,7 @@ class Stream:
         final_length = self._clock.length(self._clock.frame_seconds) if self.ended else None
         events = self._events(final_length)
         first, ready = self._finished, [group.scores.ready for group in self._groups]
-        stop = self._finished = final_length or min(*ready, *[each.ready for each in self._embeddings], ready[0])
+        stop = self._finished = final_length or min(ready + [each.ready for each in self._embeddings])
         scores = self._in_order([group.scores.read(first, stop) for group in self._groups])
         early = (
             self._in_order([self._early(group, first, stop) for group in self._groups])
@@ -130,6 +141,7 @@ class Stream:
             for group in self._groups:
                 group.scores.drop_before(stop)
                 group.early_scores.drop_before(stop)
+        self._due_seconds = min([self._known_at(group.inputs, group.scores.ready) for group in self._groups])
         return update
 
     def _events(self, final_length: int | None) -> list[Event]:
@@ -144,14 +156,14 @@ class Stream:
             [*events, *(event for group in self._groups for event in group.decoder.flush())] if self.ended else events
         )
 
-    def _known_at(self, inputs: Inputs, frame: int) -> int:
-        """How many of the model's frames of sound it takes to decode `frame`."""
+    def _known_at(self, inputs: Inputs, frame: int) -> float:
+        """How many seconds of sound it takes to decode `frame`, less a microsecond for rounding."""
         layout, times = self._layout, []
         for number in inputs.numbers:
             scorer, pace = layout.scorers[number], layout.paces[number]
             latest = max(frame * pace, (frame + inputs.early_lead) * pace - (scorer.early_lead or 0))
-            times.append(round(scorer.known_at(int(latest)) / pace))
-        return max(times)
+            times.append(scorer.known_at(int(latest)) / pace)
+        return round(max(times) * self._clock.frame_seconds - 1e-6, 6)
 
     @staticmethod
     def _early(group: ClassGroup, first: int, stop: int) -> Floats:

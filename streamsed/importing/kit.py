@@ -20,9 +20,9 @@ HEAD_FILE, REFERENCE_FILE, FIT_FILE = "head.onnx", "reference.npz", "fit.json"
 class ClassFit:
     """How a tagger scores a class beside a network. Without one, its share is 1."""
 
-    share: float = 0.55  # of the say, in a geometric mean
+    share: float = 0.6  # of the say, in a geometric mean
     bar: float = 0.3  # the tagger's score that bears out a network at the network's own threshold
-    early_odds: float = 1.5  # the early threshold's odds, as a multiple of the threshold's
+    early_odds: float = 1.0  # the early threshold's odds, as a multiple of the threshold's
 
 
 @dataclass(frozen=True)
@@ -54,5 +54,7 @@ class Kit:
         head = onnx.compose.add_prefix(self.head, "head/", rename_inputs=False, rename_outputs=False)
         tagger.graph.node.extend(head.graph.node)
         tagger.graph.initializer.extend(head.graph.initializer)
-        tagger.graph.output.extend(head.graph.output)
+        kept = [each for each in tagger.graph.output if not each.name.startswith("tap")]
+        del tagger.graph.output[:]
+        tagger.graph.output.extend([*kept, *head.graph.output])
         return tagger.SerializeToString()

@@ -114,7 +114,7 @@ def test_the_tagger_rests_while_nothing_changes_and_a_steady_sound_stays_one_eve
     quiet = sum(windows)
     windows.clear()
     hear(engine_of(plus), np.resize(demo()[RATE : 4 * RATE], 60 * RATE))
-    assert 60 / 2 <= quiet < 0.5 * sum(windows)
+    assert 60 / 4 <= quiet < 0.5 * sum(windows)
 
 
 def test_a_name_keeps_a_model_among_the_user_s(tmp_path, monkeypatch, capsys):

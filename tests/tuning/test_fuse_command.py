@@ -10,6 +10,8 @@ import numpy as np
 import onnx
 import pytest
 
+import streamsed
+from streamsed.bundled import DEMO_RECORDING
 from streamsed.cli.main import main
 from streamsed.detection.card_text import card_text
 from streamsed.detection.engine import Engine

@@ -1,0 +1,103 @@
+"""Fits how a tagger bears out a network: its share of the say, and each class's thresholds."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.special import expit, logit
+
+from streamsed.arrays import Doubles
+from streamsed.detection.card import Card, DecoderSettings, member_card
+from streamsed.detection.engine import Engine
+from streamsed.detection.model import Model
+from streamsed.evaluation.event_metrics import event_figures
+from streamsed.evaluation.labels import Label, read_labels
+from streamsed.evaluation.timeline import SECONDS_PER_HOUR
+from streamsed.importing.assembly import decoder_with
+from streamsed.importing.kit import ClassFit
+from streamsed.training.tagger_head.examples import CLASSES
+from streamsed.training.tagger_head.recipe import HeadRecipe
+from streamsed.training.tagger_head.unmixed import Clips, event_counts, peaks_of, tape_of_files
+from streamsed.tuning.mixing import Mixer
+from streamsed.tuning.replay import replayed
+from streamsed.tuning.tape import Tape
+
+SHARES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+CLEAR_GAIN = 0.005  # of mean AP: for less, the network keeps its say, as it has the better timing
+THRESHOLDS = expit(np.arange(-1.5, 1.51, 0.1))
+BLUR_STEPS = 4.0  # each threshold is judged with its neighbours, so that a few clips do not decide
+PULL = 0.05  # what it costs to move a threshold's log-odds by 1 from those of 0.5, where missing all costs 1
+log = logging.getLogger(__name__)
+
+
+def _mixer(model: Model, paths: Sequence[Path]) -> Mixer:
+    cards = [member_card(model.card, number) for number in range(len(model.card.members))]
+    return Mixer(
+        model.card, [tape_of_files(Engine(replace(model, card=own)), paths, own.on_by_default) for own in cards]
+    )
+
+
+def _with_share(card: Card, share: float) -> Card:
+    network, tagger = card.members
+    return replace(card, members=(network, replace(tagger, weight=share / (1 - share), class_weights=())))
+
+
+def _best_share(card: Card, clips: Clips, mixer: Mixer) -> float:
+    means = []
+    for share in SHARES:
+        peaks = peaks_of(mixer.tape(_with_share(card, share)), CLASSES)
+        means.append(np.mean([*clips.average_precisions(peaks, card.members[0].classes).values()]))
+        log.info("With a share of %g, the mean AP is %.3f", share, means[-1])
+    return next(share for share, mean in zip(SHARES, means, strict=True) if mean >= max(means) - CLEAR_GAIN)
+
+
+def _clip_errors(label: str, trials: Sequence[DecoderSettings], sets: Sequence[tuple[Clips, Tape]]) -> Doubles:
+    """(2, trials): the share of its clips that are missed, and the clips that are false."""
+    found = np.hstack([event_counts(tape, label, trials) > 0 for _, tape in sets])
+    true, false = np.hstack([np.stack([clips.true, clips.false])[..., CLASSES.index(label)] for clips, _ in sets])
+    return np.stack([(~found[:, true]).sum(1) / max(1, true.sum()), found[:, false].sum(1)])
+
+
+def _scene_errors(label: str, trials: Sequence[DecoderSettings], truth: dict[str, list[Label]], tape: Tape) -> Doubles:
+    """The same, of the events in mixed scenes."""
+    errors = []
+    for settings in trials:
+        own = event_figures(truth, replayed(tape, {label: settings}), [label]).overall
+        errors.append([1 - own["overlap_recall"], own["detections"] * (1 - np.nan_to_num(own["overlap_precision"]))])
+    return np.transpose(errors)
+
+
+def fitted_classes(model: Model, network: Card, recipe: HeadRecipe, bank: Path) -> dict[str, ClassFit]:
+    """`model` is `network` with the tagger and a head, and neither was trained on the held-out collections.
+
+    The share is fitted on those alone. They lack some classes, so thresholds also go by the dev clips and scenes.
+    """
+    members = tuple(member.only(CLASSES) for member in model.card.members)
+    model = replace(model, card=replace(model.card, classes=CLASSES, members=members))
+    held_out = Clips(paths := recipe.held_out_clips(bank), CLASSES, recipe)
+    dev = Clips(sorted(set(bank.glob("dev/*/*/*.*")) - set(paths)), CLASSES, recipe)
+    truth = {
+        str(bank / "dev_scenes/audio" / name): own for name, own in read_labels(bank / "dev_scenes/labels.tsv").items()
+    }
+    mixers = [_mixer(model, paths) for paths in (held_out.paths, dev.paths, [*map(Path, truth)])]
+    share = _best_share(model.card, held_out, mixers[0])
+    *clip_tapes, scenes = (mixer.tape(_with_share(model.card, share)) for mixer in mixers)
+    hours = sum(sum(tape.durations.values()) for tape in (*clip_tapes, scenes)) / SECONDS_PER_HOUR
+    in_scenes, fits = {sound.label for sounds in truth.values() for sound in sounds}, {}
+    for label in CLASSES:
+        own = network.decoder.get(label)
+        bars = THRESHOLDS if own is None else (THRESHOLDS / own.threshold ** (1 - share)) ** (1 / share)
+        candidates = [ClassFit(share, bar, recipe.early_odds) for bar in bars.round(4).tolist()]
+        trials = [decoder_with(own, each) for each in candidates]
+        missed, false = _clip_errors(label, trials, [*zip((held_out, dev), clip_tapes, strict=True)])
+        if label in in_scenes:
+            missed_in_scenes, false_in_scenes = _scene_errors(label, trials, truth, scenes)
+            missed, false = (missed + missed_in_scenes) / 2, false + false_in_scenes
+        costs = missed + recipe.false_alarm_cost * false / hours
+        best = (gaussian_filter1d(costs, BLUR_STEPS, mode="nearest") + PULL * logit(THRESHOLDS) ** 2).argmin()
+        log.info("%s: threshold %.2f, %.2f missed, %d false", label, THRESHOLDS[best], missed[best], false[best])
+        fits[label] = candidates[best]
+    return fits

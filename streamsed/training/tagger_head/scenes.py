@@ -1,0 +1,151 @@
+"""Short scenes as waveforms, as unlike the bank's clean clips as real rooms and microphones are."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soxr
+from scipy import fft
+
+from streamsed.arrays import Doubles, Floats
+from streamsed.teaching.activity import active_spans
+from streamsed.teaching.staging import colour, noise
+from streamsed.training.data.bank import source_of
+from streamsed.training.data.damage import damaged
+from streamsed.training.data.synthetic.catalogue import KINDS
+from streamsed.training.data.takes import pick
+
+RATE, SECONDS = 16_000, 8
+MOST_COUNTED_SOURCES = 40
+SPEED_SPREAD = 0.18  # natural logarithm
+SOUND_COUNTS = (0, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 4)
+SNR_DB = (2.0, 32.0)
+Sources = list[list[Path]]  # the clips of one kind, by the recording that they were cut from
+
+
+@dataclass(frozen=True)
+class Scene:
+    samples: Floats
+    spans: list[tuple[str, float, float]]  # a kind, and the seconds between which it is on
+
+
+def by_kind(clips: Iterable[Path]) -> dict[str, Sources]:
+    kinds: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    for clip in clips:
+        kinds[clip.parent.name][source_of(clip)].append(clip)
+    return {kind: list(sources.values()) for kind, sources in kinds.items()}
+
+
+class _Pool:
+    """Draws a kind, then a source, then a clip. A kind with one recording is not heard as often as one with fifty."""
+
+    def __init__(
+        self,
+        recorded: Mapping[str, Sources],
+        synthetic: Mapping[str, float],
+        weights: Mapping[str, float],
+        read: Callable[[Path], Floats],
+    ) -> None:
+        self._read = read
+        choices = [(kind, sources, min(len(sources), MOST_COUNTED_SOURCES)) for kind, sources in recorded.items()]
+        made: list[tuple[str, Sources, float]] = [(kind, [], worth) for kind, worth in synthetic.items()]
+        self._choices = [*choices, *made]
+        shares = np.array([count**0.5 * weights.get(kind, 1.0) for kind, _, count in self._choices])
+        self._shares = shares / shares.sum()
+
+    def bout(self, random: np.random.Generator) -> tuple[str, Callable[[], tuple[Floats, Doubles]]]:
+        """A kind, and what draws sounds of one of its sources, with the spans in which they are on."""
+        kind, sources, _ = self._choices[random.choice(len(self._choices), p=self._shares)]
+        if not sources:
+            made = KINDS[kind].draw(RATE, random)
+            return kind, lambda: made
+        clips, speed = pick(sources, random), np.exp(SPEED_SPREAD * random.triangular(-1, 0, 1))
+
+        def draw() -> tuple[Floats, Doubles]:
+            clip = self._read(pick(clips, random))
+            clip = clip[random.integers(max(1, len(clip) - SECONDS * RATE)) :][: SECONDS * RATE]
+            samples = soxr.resample(clip, round(RATE * speed, -2), RATE, quality="LQ")
+            return samples, active_spans(samples, RATE)
+
+        return kind, draw
+
+
+def _coloured(samples: Floats, spread_db: float, random: np.random.Generator) -> Floats:
+    size = fft.next_fast_len(len(samples), real=True)
+    gains = colour(size, spread_db, random.normal(0, spread_db / 3), random).astype(np.float32)
+    coloured: Floats = fft.irfft(fft.rfft(samples, size) * gains, size)[: len(samples)]
+    return coloured
+
+
+def _through_microphone(samples: Floats, random: np.random.Generator) -> Floats:
+    if random.random() < 0.4:
+        hz, spectrum = fft.rfftfreq(len(samples), 1 / RATE) + 1, fft.rfft(samples)
+        low_hz, high_hz = random.choice([1, 100, 200, 400]), random.choice([3600, 3800, 5500, 7000, 9000])
+        spectrum *= ((hz < high_hz) / np.sqrt(1 + (low_hz / hz) ** 4)).astype(np.float32)
+        samples = fft.irfft(spectrum, len(samples))
+    samples = samples / (np.abs(samples).max() + np.float32(1e-9))
+    if random.random() < 0.12:  # overloaded, or behind an automatic gain
+        driven = samples * np.float32(10 ** random.uniform(0.2, 1.5))
+        samples = np.tanh(driven) if random.random() < 0.5 else driven.clip(-1, 1)
+    steps = np.float32(2 ** random.uniform(7, 16))  # a quiet camera has few bits left
+    rounded: Floats = 0.5 * (samples * steps).round() / steps
+    return rounded
+
+
+class SceneMixer:
+    """`synthetic` says for how many recordings each synthetic kind counts."""
+
+    def __init__(
+        self,
+        sounds: Mapping[str, Sources],
+        beds: Mapping[str, Sources],
+        rooms: Sequence[Floats],
+        synthetic: Mapping[str, float],
+        weights: Mapping[str, float],
+        read: Callable[[Path], Floats],
+    ) -> None:
+        made_beds = {kind: worth for kind, worth in synthetic.items() if KINDS[kind].group == "backgrounds"}
+        made_sounds = {kind: worth for kind, worth in synthetic.items() if kind not in made_beds}
+        self._sounds, self._beds = _Pool(sounds, made_sounds, weights, read), _Pool(beds, made_beds, weights, read)
+        self._rooms = rooms
+
+    def draw(self, random: np.random.Generator) -> Scene:
+        scene = Scene(np.zeros(SECONDS * RATE, np.float32), [])
+        self._add_bed(scene, random)
+        for _ in range(pick(SOUND_COUNTS, random)):
+            self._add_bout(scene, random)
+        return Scene(_through_microphone(scene.samples, random), scene.spans)
+
+    def _add_bed(self, scene: Scene, random: np.random.Generator) -> None:
+        choice, length = random.random(), len(scene.samples)
+        if choice < 0.12:
+            return
+        if choice < 0.27:
+            bed = noise(length, random).astype(np.float32)
+        else:
+            kind, draw = self._beds.bout(random)
+            bed = np.pad(_coloured(draw()[0], 3, random), (0, length), "symmetric")[:length]
+            scene.spans.append((kind, 0, SECONDS))
+        scene.samples[:] = bed / (bed.std() + 1e-9) * (0.1 if random.random() < 0.2 else 1)
+
+    def _add_bout(self, scene: Scene, random: np.random.Generator) -> None:
+        """One sound, or several of one source in a row."""
+        kind, draw = self._sounds.bout(random)
+        dry, start, spans = np.zeros(2 * len(scene.samples), np.float32), random.uniform(0, 0.6 * SECONDS), []
+        lead = random.uniform(0, 0.25 * SECONDS)  # it may have begun before the scene
+        while start < SECONDS:
+            samples, own = draw()
+            part = dry[round(start * RATE) :][: len(samples)]
+            part += samples[: len(part)]
+            spans.append(own + start)
+            start += len(samples) / RATE + random.exponential(0.4) if random.random() < 0.55 else SECONDS
+        every = np.concatenate(spans)
+        level = np.concatenate([dry[first:stop] for first, stop in (every * RATE).astype(int)]).std()
+        heard = dry[round(lead * RATE) :][: len(scene.samples)]
+        if heard.any():
+            wet = _coloured(damaged(heard, self._rooms, RATE, random)[: len(heard)], 3.5, random)
+            gain = 10 ** (random.uniform(*SNR_DB) / 20) * heard.std() / (level * wet.std() + 1e-12)
+            scene.samples[:] += wet * np.float32(gain)
+            scene.spans.extend((kind, onset, offset) for onset, offset in (every - lead).tolist())

@@ -1,0 +1,61 @@
+"""Judges a detector on clips as they were recorded, each by its peak score."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from streamsed.arrays import Floats, Indices
+from streamsed.detection.card import DecoderSettings
+from streamsed.detection.engine import Engine
+from streamsed.detection.options import StreamOptions
+from streamsed.errors import DataError
+from streamsed.tagging.inputs import Recording
+from streamsed.training.further import average_precision
+from streamsed.training.tagger_head.recipe import HeadRecipe
+from streamsed.tuning.replay import Replay
+from streamsed.tuning.tape import Tape, record_tape
+
+FEWEST_CLIPS = 3  # of a class, for its average precision to count
+
+
+class Clips:
+    """A bank's clips, and which of `classes` each is known to hold or to lack."""
+
+    def __init__(self, paths: Iterable[Path], classes: Sequence[str], recipe: HeadRecipe) -> None:
+        self.paths, self.classes = [path for path in paths if path.parts[-3] != "unlabelled"], classes
+        self.kinds = np.array([path.parent.name for path in self.paths])
+        self.true = np.array([np.isin(classes, recipe.labels_of(kind)) for kind in self.kinds.tolist()])
+        self.false = ~self.true & ~np.array([np.isin(classes, recipe.unsure.get(kind, ())) for kind in self.kinds])
+
+    def average_precisions(self, peaks: Floats, labels: Iterable[str]) -> dict[str, float]:
+        """`peaks` is (clips, classes)."""
+        columns, known = {label: self.classes.index(label) for label in labels}, self.true | self.false
+        return {
+            label: average_precision(self.true[known[:, at], at], peaks[known[:, at], at])
+            for label, at in columns.items()
+            if self.true[:, at].sum() >= FEWEST_CLIPS
+        }
+
+
+def tape_of_files(engine: Engine, paths: Sequence[Path], labels: Sequence[str]) -> Tape:
+    recordings = {str(path): Recording(path, str(path), path.stat().st_size) for path in paths}
+    return record_tape(engine, recordings, StreamOptions(labels), _refuse)
+
+
+def _refuse(files: list[str], cause: str) -> None:
+    raise DataError(cause)
+
+
+def peaks_of(tape: Tape, classes: Sequence[str]) -> Floats:
+    """(clips, classes), with 0 for a class that the tape lacks."""
+    peaks = np.array([table.scores.max(0) for table in tape.tables(tape.classes).values()])
+    columns = [peaks[:, tape.classes.index(label)] if label in tape.classes else 0 * peaks[:, 0] for label in classes]
+    return np.stack(columns, axis=1)
+
+
+def event_counts(tape: Tape, label: str, settings: Iterable[DecoderSettings]) -> Indices:
+    """(settings, clips)"""
+    trials = list(settings)
+    replay = Replay(tape, label, trials[0])
+    return np.array([np.bincount(replay.spans(each).files, minlength=len(tape.durations)) for each in trials])

@@ -1,0 +1,53 @@
+# For scripts/make-yamnet-head: see docs/import.md.
+# A collection whose name holds one of these is held out. Weights and thresholds are fitted on those collections, so the
+# network that they are fitted for must not have been trained on them.
+held_out: [noise-of-life, stay-for-dogs, Scratch, C-Dogs, SoundFx Library, GlucoseDirect, British Birdsong, by way of dani,
+           Gaulosen, FSDKaggle, Turkish makam, Naev, Tanner Helland, AMI Meeting, nEMO, Dynamic Surroundings, UltraStar,
+           Infant-directed]
+scenes: 32000
+held_out_scenes: 4000
+steps: 20000
+head_share: 0.6
+false_alarm_cost: 0.03 # of one an hour, in clips full of other sounds, where missing all of a class costs 1
+early_odds: 0.7 # the early threshold's odds, as a multiple of the threshold's: lower reports sooner, and more
+# How often a kind is drawn: 3 for a class and 1 for any other kind, unless it is named here.
+weights: {speech: 8, instrument: 10, singing: 7, chirping_birds: 7, music: 6, street_music: 4, dog: 4, objects: 4,
+          game_effects: 2, sneezing: 1.5, footsteps: 1.5, fireworks: 1.5, beeper: 1.5, church_bells: 1}
+# For how many recordings each synthetic kind counts.
+synthetic: {smoke_alarm: 30, alarm: 16, siren: 2, car_horn: 1, beeper: 20, phone_ring: 5, doorbell: 30, music: 0.5,
+            chime: 20, hum: 20, wind: 4, whine: 20}
+implies: {smoke_alarm: alarm, street_music: music}
+# The classes that a clip of each kind may or may not be. It is neither trained nor judged on those.
+unsure:
+  adult_crying: [speech, baby_cry]
+  alarm: [beeper, smoke_alarm]
+  beeper: [alarm]
+  birds: [chirping_birds]
+  chime: [doorbell]
+  crow: [chirping_birds]
+  cupboard: [door]
+  dog_whine_howl: [dog]
+  door_wood_creaks: [door]
+  doorbell: [music, alarm]
+  drawer: [door]
+  drums: [music]
+  forest: [chirping_birds]
+  fridge: [door]
+  garden: [chirping_birds]
+  hammer: [knock]
+  instrument: [music]
+  knock: [door]
+  laughing: [speech]
+  microwave: [beeper, door, alarm]
+  music: [speech]
+  music_box_chimes: [music, doorbell]
+  notification: [beeper, doorbell, phone_ring, music, alarm]
+  phone_ring: [music, alarm, beeper]
+  scream: [speech]
+  shout: [speech, scream]
+  sigh: [speech]
+  singing: [speech, music]
+  smoke_alarm: [beeper]
+  street_music: [speech]
+  synth: [music]
+  vocal_noise: [speech]
