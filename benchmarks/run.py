@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-WITH_SHARED = ("detection", "accuracy", "networks", "fusion", "teach")
+WITH_SHARED = ("detection", "accuracy", "unmixed", "networks", "fusion", "teach")
 ALONE = ("service", "archives", "metrics")
 
 

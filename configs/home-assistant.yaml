@@ -1,5 +1,7 @@
 # Cameras, a microphone and a spare phone, reported to Home Assistant.
 # Needs CAMERA_PASSWORD and MQTT_PASSWORD in the environment.
+# For far fewer false alarms, run `streamsed import yamnet --with home --name home-plus` and add:
+# model: home-plus
 labels: [alarm, smoke_alarm, baby_cry, dog, glass_break, knock]
 
 streams:

@@ -1,4 +1,6 @@
 # A site behind a proxy, with clips. Needs CAMERA_PASSWORD and STREAMSED_TOKEN in the environment.
+# For far fewer false alarms, run `streamsed import yamnet --with home --name home-plus` and add:
+# model: home-plus
 labels: [alarm, car_horn, glass_break, siren, smoke_alarm, speech]
 
 streams:

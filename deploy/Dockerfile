@@ -1,11 +1,15 @@
 # From the repository's root:
 #   docker build -f deploy/Dockerfile -t streamsed .
 FROM python:3.11-slim-bookworm AS build
-COPY pyproject.toml README.md /source/
+COPY pyproject.toml README.md LICENSE /source/
 COPY streamsed /source/streamsed
 COPY models /source/models
 COPY training /source/training
-RUN python -m venv /opt/streamsed && /opt/streamsed/bin/pip install --no-cache-dir "/source[cpu]"
+RUN python -m venv /opt/streamsed && /opt/streamsed/bin/pip install --no-cache-dir "/source[cpu,import-tflite]"
+# This downloads YAMNet. `--build-arg HOME_PLUS=no` leaves it out.
+ARG HOME_PLUS=yes
+ENV STREAMSED_MODELS=/opt/streamsed/models
+RUN [ "$HOME_PLUS" = no ] || /opt/streamsed/bin/streamsed import yamnet --with home --name home-plus
 
 FROM python:3.11-slim-bookworm
 RUN apt-get update \
@@ -13,7 +17,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --groups audio --home-dir /data --create-home streamsed
 COPY --from=build /opt/streamsed /opt/streamsed
-ENV PATH=/opt/streamsed/bin:$PATH XDG_STATE_HOME=/data
+ENV PATH=/opt/streamsed/bin:$PATH STREAMSED_MODELS=/opt/streamsed/models XDG_STATE_HOME=/data
 USER 10001
 WORKDIR /data
 VOLUME /data

@@ -28,6 +28,7 @@ def test_the_wheel_holds_the_models_their_credits_and_the_recipes(wheel):
         "models/home.onnx",
         "models/home.md",
         "models/home-10s.onnx",
+        "models/yamnet/head.onnx",
         "models/CREDITS.md",
         "training/desed/tfd.yaml",
     ]

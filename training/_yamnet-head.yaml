@@ -7,6 +7,7 @@ held_out: [noise-of-life, stay-for-dogs, Scratch, C-Dogs, SoundFx Library, Gluco
 scenes: 32000
 held_out_scenes: 4000
 steps: 20000
+bfloat16: true # set it to false on a CPU without instructions for it, where it is far slower
 head_share: 0.6
 false_alarm_cost: 0.03 # of one an hour, in clips full of other sounds, where missing all of a class costs 1
 early_odds: 0.7 # the early threshold's odds, as a multiple of the threshold's: lower reports sooner, and more

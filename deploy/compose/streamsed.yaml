@@ -1,3 +1,5 @@
+model: home-plus # the image makes it as it is built
+
 streams:
   porch:
     source: rtsp://porch-camera.example:554/stream1

@@ -75,7 +75,7 @@ class Stream:
         return groups
 
     def put_off(self, checked: Floats) -> Update | None:
-        """Keeps samples that can finish no frame, and gives an empty update. Analysed with later ones, they cost less."""
+        """Keeps samples that can finish no frame, to analyse them with later ones for less; the update is empty."""
         if self.intake.seconds_with(checked) >= self._due_seconds:
             return None
         self.intake.keep(checked)

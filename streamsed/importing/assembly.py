@@ -63,16 +63,12 @@ def decoder_with(network: DecoderSettings | None, fit: ClassFit) -> DecoderSetti
             TAGGER_DECODER, threshold=threshold, early_threshold=round(with_odds(threshold, fit.early_odds), 4)
         )
 
-    def borne_out(level: float) -> float:
-        return round(float(min(level ** (1 - fit.share) * fit.bar**fit.share, HIGHEST_THRESHOLD)), 4)
-
-    threshold = borne_out(network.threshold)
+    threshold = round(float(min(network.threshold ** (1 - fit.share) * fit.bar**fit.share, HIGHEST_THRESHOLD)), 4)
     return replace(
         network,
         threshold=threshold,
         release_odds=min(network.release_odds, RELEASE_ODDS),
         early_threshold=1.0 if network.early_threshold == 1 else round(with_odds(threshold, fit.early_odds), 4),
-        lasting_release=1.0 if network.lasting_release == 1 else borne_out(network.lasting_release),
     )
 
 

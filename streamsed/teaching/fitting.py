@@ -21,6 +21,7 @@ BIAS_INPUT = 3.0
 REFERENCE_QUANTILE, REFERENCE_MARGIN = 0.99, 0.045
 NEGATIVE_MARGIN = 0.06
 RISE = 0.33  # how far it goes on from the other sounds towards the clips left out
+TAGGER_RISE = 0.5  # in a tagger's embedding, other recordings of a sound lie nearer to those
 # Real sounds come nearer than made-up ones do, so from those it goes further, up to a limit in cosine.
 MADE_UP_RISE, MADE_UP_LIMIT = 0.9, 0.3
 HIGHEST_SHARE = 0.9  # of the clips' own cosine: negatives that are the very sound must not leave the class deaf
@@ -78,7 +79,9 @@ def _bar(direction: Floats, clips: list[Takes], expected: float, reference: Refe
     """`expected` is the cosine that a new recording of the sound will reach."""
     least = np.quantile((reference.prints @ direction).max(1), REFERENCE_QUANTILE) + REFERENCE_MARGIN
     room, made_up_share = max(0, expected - least), reference.made_up / len(reference.kinds)
-    rise = max(RISE * room, made_up_share * min(MADE_UP_RISE * room, MADE_UP_LIMIT))
+    rise = max(
+        (TAGGER_RISE if reference.of_tagger else RISE) * room, made_up_share * min(MADE_UP_RISE * room, MADE_UP_LIMIT)
+    )
     highest = HIGHEST_SHARE * np.median([_peaks(takes[:1], direction) for takes in clips])
     return float(max(least + rise, min(highest, (negatives @ direction).max() + NEGATIVE_MARGIN)))
 

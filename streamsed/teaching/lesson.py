@@ -13,7 +13,7 @@ import numpy as np
 
 from streamsed.arrays import Doubles, Floats
 from streamsed.audio.media import Media, read_audio
-from streamsed.detection.card import Card, DecoderSettings, TaughtClass
+from streamsed.detection.card import Card, DecoderSettings, ImportedMember, Member, TaughtClass
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
 from streamsed.detection.taught import POOL_SECONDS, Whitening
@@ -93,8 +93,9 @@ def _new_clips(paths: Sequence[Path], known: Sequence[str], ear: Ear) -> dict[st
     return clips
 
 
-def _room_tone(clip: Clip, found: Found, whitening: Whitening) -> Floats:
-    stirred = clip.heard.within(found.loud + np.array([-POOL_SECONDS, 2 * POOL_SECONDS]))
+def _room_tone(clip: Clip, found: Found, whitening: Whitening, member: Member) -> Floats:
+    reach = member.span_seconds if isinstance(member, ImportedMember) else POOL_SECONDS  # of a frame's print
+    stirred = clip.heard.within(found.loud + np.array([-reach, 2 * reach]))
     return thinned(clip.heard.prints(whitening)[~stirred], clip.heard.frame_seconds)
 
 
@@ -167,7 +168,7 @@ def teach(
     stagings = int(np.clip(STAGINGS // max(1, len(clips)), 2, MOST_STAGINGS_PER_CLIP))
     negatives = {
         "an earlier negative" if before else "silence or steady noise": old.negatives,
-        **{f"the room tone of {clip.path}": _room_tone(clip, own, whitening) for clip, own in pairs},
+        **{f"the room tone of {clip.path}": _room_tone(clip, own, whitening, member) for clip, own in pairs},
         **dict(zip(map(str, not_paths), ear.file_prints(not_paths, whitening), strict=True)),
     }
     takes = [takes_of(clip, own.sound, stagings, ear, whitening, random) for clip, own in pairs]

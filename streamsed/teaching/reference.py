@@ -52,6 +52,7 @@ class Reference:
     kinds: Indices  # of each sound, in `kind_names`
     kind_names: list[str]
     made_up: int  # how many of the sounds
+    of_tagger: bool
 
     @classmethod
     def of(cls, model: Model, member: Member) -> Self:
@@ -59,7 +60,14 @@ class Reference:
             stored(model, reference_prefix(member) + name) for name in ("prints", "kinds", "kind_names", RECORDED)
         )
         whitening, made_up = Whitening.of(model, member), len(kinds) - int(recorded)
-        return cls(whitening, unpacked(prints), kinds.astype(np.intp), json.loads(names.tobytes()), made_up)
+        return cls(
+            whitening,
+            unpacked(prints),
+            kinds.astype(np.intp),
+            json.loads(names.tobytes()),
+            made_up,
+            isinstance(member, ImportedMember),
+        )
 
 
 def has_reference(model: Model, member: Member) -> bool:

@@ -73,5 +73,11 @@ def test_an_image_copies_all_that_the_wheel_needs_and_drops_root(name):
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
     wheel = project["tool"]["hatch"]["build"]["targets"]["wheel"]
     copied = {path for paths in re.findall(r"^COPY (\w.*) \S+$", text, re.MULTILINE) for path in paths.split()}
-    assert copied == {"pyproject.toml", project["project"]["readme"], *wheel["packages"], *wheel["force-include"]}
+    assert copied == {
+        "pyproject.toml",
+        "LICENSE",
+        project["project"]["readme"],
+        *wheel["packages"],
+        *wheel["force-include"],
+    }
     assert int(re.findall(r"^USER (\d+)$", text, re.MULTILINE)[-1]) > 0

@@ -1,6 +1,7 @@
 """The settings file, URLs and raw formats, as people write them."""
 
 import os
+from dataclasses import replace
 from urllib.parse import quote
 
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from streamsed.audio.pcm import PcmDecoder, PcmFormat
 from streamsed.audio.urls import SecretUrl
+from streamsed.detection.model import load_model, save_model
 from streamsed.errors import SettingsError
 from streamsed.service.inputs import inputs_of_flags, inputs_of_settings
 from streamsed.service.settings import load_settings
@@ -79,9 +81,16 @@ clips:
     sorted(REPOSITORY.glob("configs/*.yaml")) + sorted(REPOSITORY.glob("deploy/**/streamsed.yaml")),
     ids=os.path.basename,
 )
-def test_the_examples_pass_the_check(tmp_path, path):
+def test_the_examples_pass_the_check(tmp_path, tmp_path_factory, path, plus):
+    models = tmp_path_factory.mktemp("models")
+    model, lacking = load_model(plus), {"bark": "scream", "ding_dong": "phone_ring"}
+    home, tagger = model.card.members
+    tagger = replace(tagger, classes=tuple(lacking.get(label, label) for label in tagger.classes))
+    decoder = {lacking.get(label, label): own for label, own in model.card.decoder.items()}
+    card = replace(model.card, classes=tuple(decoder), decoder=decoder, members=(home, tagger))
+    save_model(replace(model, card=card, path=models / "home-plus.onnx"))
     secrets = dict.fromkeys(["CAMERA_PASSWORD", "MQTT_PASSWORD", "STREAMSED_TOKEN", "SITE"], "example")
-    done = run(tmp_path, "listen", "--config", path, "--check", env=secrets)
+    done = run(tmp_path, "listen", "--config", path, "--check", env=secrets | {"STREAMSED_MODELS": str(models)})
     assert "valid" in done.stdout
     assert not list(tmp_path.iterdir())
 

@@ -82,7 +82,7 @@ def test_idle_stretches_are_dropped_and_gaps_kept(tmp_path):
     recordings = {each.name: each for each in find_recordings([tmp_path])}
     night = record_night(Engine(load_model("home")), recordings, StreamOptions(["speech", "knock"]))
     assert len({take.clock.start_seconds for take in night.tape.takes}) == 2
-    assert sum(len(take.rows) for take in night.tape.takes) * night.tape.frame_seconds < 0.8 * 3600 * night.hours
+    assert sum(len(take.scores) for take in night.tape.takes) * night.tape.frame_seconds < 0.8 * 3600 * night.hours
     for file, events in replayed(night.tape, night.decoder).items():
         assert len(events) >= 2
         assert sorted(events) == sorted((each.onset, each.offset, each.label) for each in night.events[file])

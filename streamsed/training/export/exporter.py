@@ -108,7 +108,7 @@ def _stream_gap(model: Model, network: Network, kept: list[int]) -> float:
     for own, want, pieces in zip(features, expected.numpy(), (CHECKED_CELLS * member.span_steps, 2), strict=True):
         track, parts = scorer.open(member.classes, False), np.array_split(own, pieces, axis=1)
         finished = (scorer.score([Request(track, np.zeros((1, 0), np.float32), part, None)])[0] for part in parts)
-        late, early, _ = map(np.concatenate, zip(*finished, strict=True))
+        late, early = map(np.concatenate, zip(*((each.scores, each.early_scores) for each in finished), strict=True))
         gaps.append(np.abs(np.hstack([late, early[scorer.early_lead :]]) - want).max())
     return float(np.max(gaps))
 

@@ -38,7 +38,7 @@ def _shards(recipe: HeadRecipe, tagger: Tagger, bank: Path, out: Path, held_out:
 def _head(recipe: HeadRecipe, tagger: Tagger, shards: list[Path], path: Path) -> onnx.ModelProto:
     if not path.exists():
         log.info("Training %s", path.name)
-        graph = head_graph(trained_head(sorted(shards), recipe.steps), tagger.names, recipe.head_share)
+        graph = head_graph(trained_head(sorted(shards), recipe.steps, recipe.bfloat16), tagger.names, recipe.head_share)
         with written_whole(path) as partial:
             partial.write_bytes(graph.SerializeToString())
     return onnx.load(path)

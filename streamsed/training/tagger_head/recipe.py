@@ -19,6 +19,7 @@ class HeadRecipe(Strict):
     scenes: PositiveInt
     held_out_scenes: PositiveInt
     steps: PositiveInt
+    bfloat16: bool
     head_share: float = Field(gt=0, le=1)  # beside the tagger's own score, in a geometric mean
     false_alarm_cost: PositiveFloat
     early_odds: PositiveFloat

@@ -32,7 +32,7 @@ def _loaded(shards: Sequence[Path]) -> list[Tensor]:
     return [torch.from_numpy(part).flatten(0, 1) for part in parts]
 
 
-def trained_head(shards: Sequence[Path], steps: int) -> Head:
+def trained_head(shards: Sequence[Path], steps: int, bfloat16: bool) -> Head:
     torch.manual_seed(0)
     features, present, known, packed = _loaded(shards)
     head, weights = Head(present.shape[1]), torch.ones(present.shape[1])
@@ -42,8 +42,10 @@ def trained_head(shards: Sequence[Path], steps: int) -> Head:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, total_steps=steps, pct_start=0.05)
     for step in range(steps):
         chosen = torch.randint(len(features), (BATCH,))
-        with torch.autocast("cpu", torch.bfloat16):
-            *presences, frames = head(head.split(features[chosen].bfloat16() * FEATURE_STEP))
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            *presences, frames = head(
+                head.split(features[chosen].to(torch.bfloat16 if bfloat16 else torch.float32) * FEATURE_STEP)
+            )
         truth, counted = present[chosen].float(), known[chosen] * weights / BATCH / len(presences)
         positive = torch.tensor(POSITIVE_WEIGHT)
         loss = sum(

@@ -1,3 +1,5 @@
+model: home-plus # the image makes it as it is built
+
 streams:
   gate:
     source: rtsp://gate.south.example/audio
