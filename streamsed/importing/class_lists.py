@@ -36,8 +36,8 @@ def _columns(lines: list[str]) -> Iterator[list[str]]:
             name = next((each for each in NAME_COLUMNS if each in header), None)
             if name and (len(header) > 1 or not place):
                 column, body = header.index(name), [row for row in rows[place + 1 :] if any(row)]
-                if all(column < len(row) <= len(header) and row[column] for row in body):
-                    yield [row[column] for row in body]
+                if all(len(row) <= len(header) for row in body):
+                    yield [row[column] if column < len(row) else "" for row in body]
                 break
 
 
@@ -51,8 +51,8 @@ def _lines(lines: list[str]) -> list[str]:
 
 def read_class_names(path: Path, counts: Collection[int], source: str) -> list[str]:
     """The tagger `source` has one of these `counts` of scores."""
-    text = read_text(path)
-    lines = [line.strip(" \N{NO-BREAK SPACE}") for line in text.splitlines() if line.strip().strip(",;")]
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
+    lines = [line for line in text.splitlines() if line.strip().strip(",;") and not line.startswith("```")]
     if text.lstrip().startswith(("[", "{")):
         names = _from_json(text, path)
     else:
@@ -60,6 +60,8 @@ def read_class_names(path: Path, counts: Collection[int], source: str) -> list[s
             names = next(_columns(lines), []) or _lines([line.strip() for line in lines])
         except csv.Error as error:
             raise DataError(f"{path} is no list of names ({error}): write one name on each line") from None
+    if "" in names:
+        raise DataError(f"{path} has no name for class {names.index('') + 1}: give each one")
     if len(names) in counts:
         return names
     sizes = " or ".join(map(str, sorted(counts)))

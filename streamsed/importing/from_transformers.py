@@ -106,11 +106,9 @@ def from_transformers(folder: Path, source: str, hints: Hints) -> Tagger:
         raise ModelError(f"{source} has no safetensors, and other weights can run code: save it again as safetensors")
     with _quietly(source, "check that it is whole, and needs no code of its own"):
         extractor, network = _load(folder, source)
+        in_graph = EXTRACTORS[type(extractor).__name__](extractor)
         card = (folder / "README.md").is_file() and metadata_load(folder / "README.md")
-    rate, in_graph = (
-        own_sample_rate(extractor.sampling_rate, hints, source),
-        EXTRACTORS[type(extractor).__name__](extractor),
-    )
+    rate = own_sample_rate(extractor.sampling_rate, hints, source)
     length, whole = window_samples([in_graph.window_samples], rate, hints, source), _Whole(in_graph, network).eval()
     with _quietly(source, "export it to ONNX with its front end, and import that"), whole.split_at_last_layer():
         program = torch.onnx.export(

@@ -44,6 +44,7 @@ def test_a_tagger_with_few_classes_or_none_of_ours_has_them_all_on():
         "".join(f'"{name}"\n' for name in ["label", *NAMES]),
         "index,mid,display_name\n" + "".join(f'{number},/m/0,"{name}"\n' for number, name in enumerate(NAMES)),
         "A title\nIndex;Name\n" + "".join(f"{number};{name}\n" for number, name in enumerate(NAMES)),
+        "\n".join(NAMES).replace(" ", "\N{NO-BREAK SPACE}"),
         json.dumps(NAMES),
         json.dumps({"id2label": dict(reversed([*enumerate(NAMES)]))}),
     ],
