@@ -24,7 +24,7 @@ class Inputs(NamedTuple):
 
 
 class ClassGroup:
-    """`scores` and `early_scores` hold its frames until the stream's other groups have them too."""
+    """It holds its scores until the stream's other groups have them too."""
 
     def __init__(
         self, inputs: Inputs, settings: Mapping[str, DecoderSettings], clock: Clock, levels: FrameQueue
@@ -32,7 +32,7 @@ class ClassGroup:
         self.inputs, self._levels = inputs, levels
         self.decoder = Decoder(settings, clock, inputs.early_lead)
         self.scores = FrameQueue(np.zeros((0, len(settings)), np.float32))
-        self.early_scores = FrameQueue(np.zeros((inputs.early_lead, len(settings)), np.float32))
+        self._early_scores = FrameQueue(np.zeros((inputs.early_lead, len(settings)), np.float32))
 
     def advance(self, final_length: int | None) -> Decided:
         """Scores and decodes the frames that its members have finished."""
@@ -50,10 +50,15 @@ class ClassGroup:
             ahead[: max(0, len(ahead) - lead)] = to_scores([each.read(first + lead, stop) for each in early])
         self.scores.add(scores)
         if ahead is not None:
-            self.early_scores.add(ahead)
+            self._early_scores.add(ahead)
         decided = self.decoder.push(scores, ahead, self._levels.read(first, stop))
         for place, (frame, event) in enumerate(decided):
             if event.offset is None:  # an early onset is about sound whose level the decoder has not yet seen
                 level = float(self._levels.read(frame, frame + lead + 1).max())
                 decided[place] = frame, replace(event, level_dbfs=max(event.level_dbfs, level))
         return decided
+
+    def take(self, first: int, stop: int) -> tuple[Floats, Floats]:
+        """Scores and early scores, which are 0 if it has none."""
+        scores = self.scores.take(first, stop)
+        return scores, self._early_scores.take(first, stop) if self.inputs.early else np.zeros_like(scores)

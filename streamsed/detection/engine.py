@@ -73,10 +73,11 @@ class Engine:
         checked = {stream: stream.intake.checked(samples.get(stream, NO_SAMPLES)) for stream in {**samples, **ending}}
         if any(stream.ended for stream in checked):
             raise AudioError("this stream has ended: open a new one")
-        put_off = {stream: stream.put_off(own) for stream, own in checked.items() if stream not in ending}
-        due = {stream: own for stream, own in checked.items() if not put_off.get(stream)}
+        due = {stream: own for stream, own in checked.items() if stream in ending or stream.is_due(own)}
         updates = self._score(due, ending) if due else {}
-        return {stream: put_off.get(stream) or updates[stream] for stream in checked}
+        if len(due) == len(checked):
+            return updates
+        return {stream: updates.get(stream) or stream.put_off(own) for stream, own in checked.items()}
 
     def _score(self, checked: Mapping[Stream, Floats], ending: Collection[Stream]) -> dict[Stream, Update]:
         frames = [stream.frames(own, stream in ending) for stream, own in checked.items()]
@@ -84,8 +85,9 @@ class Engine:
         requests = [stream.requests(own) for stream, own in zip(checked, zip(*groups, strict=True), strict=True)]
         finished: list[list[Frames]] = []
         for scorer, batch in zip(self._layout.scorers, zip(*requests, strict=True), strict=True):
-            for request, cue in zip(batch, finished[-1] if finished else (), strict=False):
-                request.cue = cue
+            if finished:
+                for request, cue in zip(batch, finished[-1], strict=True):
+                    request.cue = cue
             finished.append(scorer.score(batch))
         return {stream: stream.update(own) for stream, own in zip(checked, zip(*finished, strict=True), strict=True)}
 

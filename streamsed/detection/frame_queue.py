@@ -42,3 +42,9 @@ class FrameQueue:
         stop = self._first + len(self._rows)
         first = min(frame, stop) if self._pace == 1 else max(self._first, min(int(frame * self._pace), stop) - 1)
         self._rows, self._first = self._rows[first - self._first :], first
+
+    def take(self, start: int, stop: int) -> Floats:
+        """Reads them and drops them, for a queue at the model's own pace."""
+        rows = self._rows[start - self._first : stop - self._first]
+        self._rows, self._first = self._rows[stop - self._first :], stop
+        return rows

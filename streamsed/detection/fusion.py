@@ -47,9 +47,9 @@ class Fusion:
 
     def fused(self, scores: Sequence[Floats]) -> Floats:
         """From the (frames, its classes) scores of each of its members, in turn."""
+        if len(scores) == 1 and self._bias is None:
+            return scores[0][:, self._columns[0]]
         own = [each[:, columns] for each, columns in zip(scores, self._columns, strict=True)]
-        if len(own) == 1 and self._bias is None:
-            return own[0]
         factors: list[Floats] = [own[place] ** shares for place, shares in self._multiplied]
         if self._averaged:
             mean = own[self._averaged[0][0]]

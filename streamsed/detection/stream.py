@@ -1,5 +1,6 @@
 """Everything that an engine keeps for one stream, before and after the members."""
 
+import math
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
 
@@ -74,10 +75,12 @@ class Stream:
             groups.append((heads.labels, Inputs([heads.member], queues, [], 0, lambda own: heads.scores(pool, *own))))
         return groups
 
-    def put_off(self, checked: Floats) -> Update | None:
-        """Keeps samples that can finish no frame, to analyse them with later ones for less; the update is empty."""
-        if self.intake.seconds_with(checked) >= self._due_seconds:
-            return None
+    def is_due(self, checked: Floats) -> bool:
+        """Whether these samples may finish a frame."""
+        return self.intake.seconds_with(checked) >= self._due_seconds
+
+    def put_off(self, checked: Floats) -> Update:
+        """Keeps samples that are not due, as they cost less to analyse with later ones. The update is empty."""
         self.intake.keep(checked)
         return Update([], *self._nothing, self._clock, self._finished)
 
@@ -124,54 +127,38 @@ class Stream:
         for (number, part), queue in self._queues.items():
             queue.add(getattr(finished[number], part))
         final_length = self._clock.length(self._clock.frame_seconds) if self.ended else None
-        events = self._events(final_length)
-        first, ready = self._finished, [group.scores.ready for group in self._groups]
-        stop = self._finished = final_length or min(ready + [each.ready for each in self._embeddings])
-        scores = self._in_order([group.scores.read(first, stop) for group in self._groups])
-        early = (
-            self._in_order([self._early(group, first, stop) for group in self._groups])
-            if self._has_early_scores
-            else None
-        )
-        embeddings = _side_by_side([each.read(first, stop) for each in self._embeddings] or [scores[:, :0]])
-        update = Update(events, scores, self._levels.read(first, stop), early, embeddings, self._clock, first)
-        if stop > first:
-            for queue in (self._levels, *self._queues.values()):
-                queue.drop_before(stop)
-            for group in self._groups:
-                group.scores.drop_before(stop)
-                group.early_scores.drop_before(stop)
-        self._due_seconds = min([self._known_at(group.inputs, group.scores.ready) for group in self._groups])
-        return update
-
-    def _events(self, final_length: int | None) -> list[Event]:
-        """In the order in which live sound would settle them, however much of it came in this step."""
-        decided = [
-            ((self._known_at(group.inputs, frame), place), event)
-            for place, group in enumerate(self._groups)
-            for frame, event in group.advance(final_length)
-        ]
+        decided, readable = [], [each.ready for each in self._embeddings]
+        self._due_seconds = math.inf
+        for place, group in enumerate(self._groups):
+            for frame, event in group.advance(final_length):
+                decided.append(((self._known_at(group.inputs, frame), place), event))
+            readable.append(group.scores.ready)
+            self._due_seconds = min(self._due_seconds, self._known_at(group.inputs, group.scores.ready))
+        # In the order in which live sound would settle them, however much of it came in this step.
         events = [event for _, event in sorted(decided, key=itemgetter(0))] if decided else []
-        return (
-            [*events, *(event for group in self._groups for event in group.decoder.flush())] if self.ended else events
-        )
+        if self.ended:
+            events += [event for group in self._groups for event in group.decoder.flush()]
+        return self._take(events, final_length or min(readable))
+
+    def _take(self, events: list[Event], stop: int) -> Update:
+        """The frames up to `stop` leave the queues."""
+        first, self._finished = self._finished, stop
+        late, early = zip(*[group.take(first, stop) for group in self._groups], strict=True)
+        scores, levels = self._in_order(late), self._levels.take(first, stop)
+        embeddings = _side_by_side([each.read(first, stop) for each in self._embeddings] or [scores[:, :0]])
+        for queue in self._queues.values():
+            queue.drop_before(stop)
+        early_scores = self._in_order(early) if self._has_early_scores else None
+        return Update(events, scores, levels, early_scores, embeddings, self._clock, first)
 
     def _known_at(self, inputs: Inputs, frame: int) -> float:
         """How many seconds of sound it takes to decode `frame`, less a microsecond for rounding."""
-        layout, times = self._layout, []
+        frames = 0.0
         for number in inputs.numbers:
-            scorer, pace = layout.scorers[number], layout.paces[number]
+            scorer, pace = self._layout.scorers[number], self._layout.paces[number]
             latest = max(frame * pace, (frame + inputs.early_lead) * pace - (scorer.early_lead or 0))
-            times.append(scorer.known_at(int(latest)) / pace)
-        return round(max(times) * self._clock.frame_seconds - 1e-6, 6)
-
-    @staticmethod
-    def _early(group: ClassGroup, first: int, stop: int) -> Floats:
-        return (
-            group.early_scores.read(first, stop)
-            if group.inputs.early
-            else np.zeros_like(group.scores.read(first, stop))
-        )
+            frames = max(frames, scorer.known_at(int(latest)) / pace)
+        return frames * self._clock.frame_seconds - 1e-6
 
     def _in_order(self, by_group: Sequence[Floats]) -> Floats:
         return _side_by_side(by_group) if self._order is None else _side_by_side(by_group).take(self._order, axis=1)

@@ -153,7 +153,8 @@ class StreamingScorer:
     def _keep(self, tracks: Sequence[_Track], scores: Floats, embedding: Sequence[Floats]) -> None:
         for index, track in enumerate(tracks):
             track.scores.append(scores[index])
-            track.embeddings += [each[index].repeat(self._member.scores_per_step, axis=0) for each in embedding]
+            if embedding:
+                track.embeddings.append(embedding[0][index].repeat(self._member.scores_per_step, axis=0))
 
     def _unsmoothed(self, track: _Track) -> Floats | None:
         """The track's new scores, after the older ones that the median needs; None if no frame is final yet."""
