@@ -4,30 +4,42 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import soundfile
-from harness import RATE, STEP, cpu_seconds, run_cases, show
+from harness import RATE, STEP, run_cases, show
 
 import streamsed
 from streamsed.audio.media import read_audio
 
-FEED_SECONDS = 30
+FEED_SECONDS, TURN_STEPS = 180, 100
 # YAMNet's cost is the same for every step, so it gets the first part of a long input, and its speed is scaled up.
 PEER_SECONDS = 120
 
 
+def cpu_ms(work, calls):
+    began = time.process_time()
+    for arguments in calls:
+        work(*arguments)
+    return 1000 * (time.process_time() - began)
+
+
 def fed_beside_yamnet(shared, title, sound):
+    """They take turns, a few seconds of sound at a time, so that a machine's slow moments fall on all alike."""
     peer, seconds = shared.peer().Yamnet(), len(sound) / RATE
-    theirs = 1000 * cpu_seconds(lambda: peer.scores(sound, STEP)) / seconds
-    show(f"{title}, YAMNet", cpu_ms_per_second=theirs)
-    for model in shared.models:
-        for rate in (RATE, 48_000):
-            detector, samples = streamsed.Detector(rate, model), sound.repeat(rate // RATE)
-            pieces = np.split(samples, range(0, len(samples), STEP * rate // RATE)[1:])
-            ours = 1000 * cpu_seconds(lambda: list(map(detector.feed, pieces))) / seconds  # noqa: B023
-            show(f"{title}, {model}, {rate} Hz", cpu_ms_per_second=ours, share_of_yamnet=ours / theirs)
+    detectors = {(model, rate): streamsed.Detector(rate, model) for model in shared.models for rate in (RATE, 48_000)}
+    costs = Counter()
+    for part in np.split(sound, range(TURN_STEPS * STEP, len(sound), TURN_STEPS * STEP)):
+        costs["YAMNet"] += cpu_ms(peer.scores, [(part, STEP)])
+        for (model, rate), detector in detectors.items():
+            pieces = np.split(part, range(STEP, len(part), STEP))
+            costs[model, rate] += cpu_ms(detector.feed, [(piece.repeat(rate // RATE),) for piece in pieces])
+    show(f"{title}, YAMNet", cpu_ms_per_second=costs["YAMNet"] / seconds)
+    for model, rate in detectors:
+        ours = costs[model, rate]
+        show(f"{title}, {model}, {rate} Hz", cpu_ms_per_second=ours / seconds, share_of_yamnet=ours / costs["YAMNet"])
 
 
 def feed(shared):

@@ -17,8 +17,8 @@ sys.path[0] = str(Path(__file__).parents[1])
 from benchmarks.service_cases import latency, load  # noqa: E402
 
 CASES = {
-    "microphone": lambda folder, given: [load.microphone(folder, given.seconds)],
-    "streams": lambda folder, given: (load.files(folder, given.seconds, count) for count in given.streams),
+    "microphone": lambda folder, given: [load.microphone(folder, given.seconds, given.model)],
+    "streams": lambda folder, given: (load.files(folder, given.seconds, count, given.model) for count in given.streams),
     "ingest": lambda folder, given: [load.ingest(folder, given.seconds, given.streams[-1])],
     "rtsp": lambda folder, given: [load.cameras(folder, given.seconds, given.cameras)],
     "delay": lambda folder, given: [latency.added_delay(folder, given.seconds)],
@@ -38,6 +38,7 @@ def main() -> None:
     parser.add_argument("--streams", type=int, nargs="+", help="on one core; `ingest` takes the last")
     parser.add_argument("--cameras", type=int, help="readers of one RTSP publisher")
     parser.add_argument("--clients", type=int, nargs="+")
+    parser.add_argument("--model", default="home", help="for `microphone` and `streams`")
     parser.add_argument("--reconnects", type=int)
     parser.set_defaults(**(QUICK if "--quick" in sys.argv else FULL))
     given = parser.parse_args()

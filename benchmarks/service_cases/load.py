@@ -70,20 +70,22 @@ def _measure(listener, seconds, count):
     }
 
 
-def microphone(folder, seconds):
+def microphone(folder, seconds, model):
     """With the server, the history and the capture process; without the sound server."""
     sound = sounds.write_wav(folder / "room.wav", long_sound(seconds + 30))
     with (
         SoundServer(folder) as server,
         server.play(sound),
-        Listener(folder, "--device", "0", "--history", "events.db", env=server.client_env) as listener,
+        Listener(
+            folder, "--device", "0", "--history", "events.db", "--model", model, env=server.client_env
+        ) as listener,
     ):
         return _measure(listener, seconds, 1)
 
 
-def files(folder, seconds, count):
+def files(folder, seconds, count, model):
     """16 kHz WAV files, which play in real time and are dropped like any live source when detection lags."""
-    with Listener(folder, *file_flags(folder, seconds, count), wrapper=on_cores(1)) as listener:
+    with Listener(folder, *file_flags(folder, seconds, count), "--model", model, wrapper=on_cores(1)) as listener:
         return _measure(listener, seconds, count)
 
 
