@@ -1,0 +1,1 @@
+"""`report`: bouts, counts by local hour and day, and the noise diary."""
