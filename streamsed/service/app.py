@@ -21,11 +21,11 @@ from streamsed.service.messages import Message
 from streamsed.service.meter import meter_lines
 from streamsed.service.metrics import Metrics
 from streamsed.service.storage.clip_folder import ClipFolder
-from streamsed.service.storage.clips import Clips
+from streamsed.service.storage.clips import ClipRecorder
 from streamsed.service.storage.history import History
-from streamsed.service.storage.place import history_place, try_history
+from streamsed.service.storage.location import claim_history, try_history
 from streamsed.service.storage.retention import MAX_KEEP_DAYS
-from streamsed.service.streams.detection import Detection, Heard
+from streamsed.service.streams.detection import Detection, StepResult
 from streamsed.service.streams.reader import make_readers
 from streamsed.service.supervisor import supervise
 from streamsed.service.web.access import Access, read_token
@@ -60,13 +60,13 @@ class Service:
         self._metrics = Metrics(self._hub)
         self._readers = make_readers(self.streams)
         self._detection = Detection(self.streams, wake, self._deliver, self._metrics.inference.observe)
-        self._backlog: queue.Queue[tuple[list[Message], list[Heard]]] = queue.Queue(MAX_BACKLOG)
+        self._backlog: queue.Queue[tuple[list[Message], list[StepResult]]] = queue.Queue(MAX_BACKLOG)
         self._routes: Routes | None = None
-        self._clips: Clips | None = None
+        self._clips: ClipRecorder | None = None
         self._mqtt: MqttBridge | None = None
         if settings.clips:
             folder = located(settings.clips.folder, plan.file)
-            self._clips = Clips(
+            self._clips = ClipRecorder(
                 ClipFolder(folder, settings.clips.max_megabytes, settings.history.keep_days),
                 settings.clips,
                 self._hub,
@@ -94,8 +94,8 @@ class Service:
         server = (
             await open_port(settings.server, self._access, self._route, len(self.streams)) if self._access else None
         )
-        with history_place(settings, self._plan.file) as place:
-            history = History(place, settings.history, self._report)
+        with claim_history(settings, self._plan.file) as location:
+            history = History(location, settings.history, self._report)
             if self._clips:
                 self._clips.folder.first_keep_days = history.limits.get("keep_days", MAX_KEEP_DAYS)
             width = max(map(len, hub.streams))
@@ -166,17 +166,17 @@ class Service:
     def _report(self, part: str, detail: str | None) -> None:
         self._loop.call_soon_threadsafe(self._hub.set_problem, part, detail)
 
-    def _deliver(self, messages: list[Message], heard: list[Heard]) -> None:
+    def _deliver(self, messages: list[Message], results: list[StepResult]) -> None:
         """On the detection thread. The event loop is woken only if somebody has a use for this tick."""
         if messages or self._clips or (self._routes and self._routes.clients.want_frames):
-            self._backlog.put((messages, heard))
+            self._backlog.put((messages, results))
             self._loop.call_soon_threadsafe(self._dispatch)
 
     def _dispatch(self) -> None:
-        messages, heard = self._backlog.get_nowait()
+        messages, results = self._backlog.get_nowait()
         if messages:
             self._hub.publish(messages)
         if self._clips:
-            self._clips.hear(heard)
+            self._clips.hear(results)
         if self._routes and self._routes.clients.want_frames and self._backlog.qsize() < FRAME_BACKLOG:
-            self._routes.clients.hear(heard)
+            self._routes.clients.hear(results)

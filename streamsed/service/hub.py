@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from streamsed.service.messages import EVENT_TYPES, PROTOCOL, Message, crash_offset
+from streamsed.service.streams.health import Health
 from streamsed.service.streams.stream import LiveStream
-from streamsed.service.streams.vitals import Verdict
 
 Sink = Callable[[list[Message]], None]
 # Called from any thread with the part of the service and what is wrong with it, or None once it is mended.
@@ -52,7 +52,7 @@ class Hub:
 
     def hears(self, name: str) -> bool:
         status = self.statuses[name]
-        return Verdict(status["state"], status["problem"]).hears
+        return Health(status["state"], status["problem"]).hears
 
     def abandon_events(self) -> None:
         """Closes whatever detection left open, having failed or hung."""

@@ -22,9 +22,9 @@ def _styled(text: str, style: str) -> str:
 
 
 def _reading(stream: LiveStream) -> str:
-    state, _, detail = stream.verdict
+    state, _, detail = stream.health
     update = stream.last_update
-    if not stream.verdict.hears or update is None:
+    if not stream.health.hears or update is None:
         return _styled(f"{state}  {detail}", RED if state == "lost" else DIM)
     level = max(stream.level_dbfs, -99.0)
     lit = int(np.clip(round(BAR_CELLS * (1 - level / QUIETEST_DBFS)), 0, BAR_CELLS))
@@ -42,9 +42,7 @@ def _reading(stream: LiveStream) -> str:
 
 def meter_lines(streams: Sequence[LiveStream]) -> list[str]:
     room = max(1, (shutil.get_terminal_size().lines) // 2)
-    shown = (
-        sorted(streams, key=lambda stream: stream.verdict.state == "live")[:room] if len(streams) > room else streams
-    )
+    shown = sorted(streams, key=lambda stream: stream.health.state == "live")[:room] if len(streams) > room else streams
     width = max(len(stream.name) for stream in shown)
     lines = [f"{NO_WRAP}{stream.name:<{width}}  {_reading(stream)}{WRAP}" for stream in shown]
     return lines + [f"and {len(streams) - room} more"] * (len(streams) > room)

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from streamsed.service.hub import Hub
 from streamsed.service.streams.detection import Detection
-from streamsed.service.streams.vitals import Verdict
+from streamsed.service.streams.health import Health
 
 CHECK_SECONDS, STUCK_SECONDS = 2.0, 30.0
 
@@ -30,8 +30,8 @@ async def supervise(detection: Detection, hub: Hub) -> None:
         is_stuck = idle_seconds >= STUCK_SECONDS
         if is_stuck != ("detection" in hub.problems):
             hub.set_problem("detection", "it is stuck; restart streamsed" if is_stuck else None)
-            verdict = Verdict("lost", None, "detection is stuck") if is_stuck else None
-            hub.publish([stream.status(verdict) for stream in hub.streams.values()])
+            health = Health("lost", None, "detection is stuck") if is_stuck else None
+            hub.publish([stream.status(health) for stream in hub.streams.values()])
         if not is_stuck:
             _tell_systemd(b"WATCHDOG=1")
         await asyncio.sleep(CHECK_SECONDS)

@@ -24,8 +24,8 @@ from streamsed.service.settings import HistorySettings
 from streamsed.service.storage.clip_folder import LIMITS_FILE
 from streamsed.service.storage.history import History
 from streamsed.service.storage.history_file import HistoryFile
-from streamsed.service.storage.place import Place
-from streamsed.service.web.clients import Clients, Wishes
+from streamsed.service.storage.location import Location
+from streamsed.service.web.clients import Clients, Subscription
 from streamsed.service.web.listener import address_of
 from tests.service import sounds
 from tests.service.listener import ALWAYS, matching, receive, run
@@ -110,8 +110,8 @@ def test_a_replay_with_nothing_to_send_ends_when_its_client_leaves():
     async def leave():
         hub = SimpleNamespace(seq=10**9, hello=lambda: {"streams": [], "active": [], "last_seq": 10**9})
         clients = Clients(hub, history := Endless(), metrics := SimpleNamespace())
-        wishes = Wishes(frozenset(["dog"]), None, frozenset())
-        async with serve(partial(clients.serve, wishes=wishes, since=0), "127.0.0.1", 0) as server:
+        subscription = Subscription(frozenset(["dog"]), None, frozenset())
+        async with serve(partial(clients.serve, subscription=subscription, since=0), "127.0.0.1", 0) as server:
             async with connect(f"ws://{address_of(server)}", proxy=None):
                 while history.pages < 3:
                     await asyncio.sleep(0.01)
@@ -167,7 +167,7 @@ def test_a_file_that_is_no_history_is_left_alone(tmp_path, script, words):
         path.write_text("a letter\n" * 100)
     before = path.read_bytes()
     with pytest.raises(SettingsError, match=words):
-        History(Place(path), HistorySettings(), lambda *_: None)
+        History(Location(path), HistorySettings(), lambda *_: None)
     assert path.read_bytes() == before
 
 

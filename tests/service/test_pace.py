@@ -8,8 +8,8 @@ import pytest
 
 from streamsed.audio.blocks import Block
 from streamsed.service.settings import StreamSettings
+from streamsed.service.streams.health import HealthMonitor
 from streamsed.service.streams.inbox import Inbox
-from streamsed.service.streams.vitals import Vitals
 
 RATE, STEP = 8000, 0.1
 BLOCK = np.random.default_rng(0).normal(0, 0.1, (round(RATE * STEP), 1)).astype(np.float32)
@@ -23,13 +23,13 @@ def verdicts(monkeypatch):
         monkeypatch.setattr(time, "monotonic", lambda: now)
         inbox = Inbox(StreamSettings(ingest=True), is_pipe, threading.Event())
         monkeypatch.setattr(inbox, "_make_room", lambda: None)  # there is no other thread to wait for
-        vitals = Vitals(inbox)
+        monitor = HealthMonitor(inbox)
         for now in np.arange(0, seconds, STEP).tolist():
             while count * STEP < sent_by(now):
                 inbox.put(Block(BLOCK, RATE, count * STEP))
                 count += 1
             if blocks := inbox.take():
-                found.append(vitals.hear(blocks[-1]))
+                found.append(monitor.hear(blocks[-1]))
         return found
 
     return of

@@ -14,7 +14,7 @@ from streamsed.service.storage import clip_folder, history
 from streamsed.service.storage.clip_folder import LIMITS_FILE, ClipFolder
 from streamsed.service.storage.history import History
 from streamsed.service.storage.history_file import HistoryFile
-from streamsed.service.storage.place import Place
+from streamsed.service.storage.location import Location
 from tests.service.test_history import SETTINGS, old_events
 
 
@@ -26,7 +26,7 @@ def fill(path, count, days_ago):
 
 
 def events_after_a_run(path, **settings):
-    History(Place(path), HistorySettings(**settings), lambda *_: None).close().result()
+    History(Location(path), HistorySettings(**settings), lambda *_: None).close().result()
     with closing(HistoryFile(path)) as file:
         return file.count_events()
 

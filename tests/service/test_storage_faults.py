@@ -12,7 +12,7 @@ from streamsed.service.settings import HistorySettings
 from streamsed.service.storage import history as history_module
 from streamsed.service.storage.history import History
 from streamsed.service.storage.history_file import HistoryFile
-from streamsed.service.storage.place import Place
+from streamsed.service.storage.location import Location
 from tests.service.listener import receive, run
 from tests.service.servers import program
 from tests.service.test_history import HUM, SETTINGS, events, old_events
@@ -24,7 +24,7 @@ class Run:
 
     def __init__(self, path):
         self.problems = []
-        self.history = History(Place(path), HistorySettings(), lambda _, detail: self.problems.append(detail))
+        self.history = History(Location(path), HistorySettings(), lambda _, detail: self.problems.append(detail))
 
     def send(self, count):
         first = self.history.last_seq + 1

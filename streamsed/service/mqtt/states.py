@@ -4,7 +4,7 @@ import json
 import time
 
 from streamsed.service.messages import Message, encode, utc_text
-from streamsed.service.streams.vitals import Verdict
+from streamsed.service.streams.health import Health
 
 
 def on_off(is_on: bool) -> str:
@@ -16,7 +16,7 @@ def status_payloads(status: Message) -> dict[str, str]:
     state = status["state"]
     return {
         "status": encode(status),
-        "available": "online" if Verdict(state, status["problem"]).hears else "offline",
+        "available": "online" if Health(state, status["problem"]).hears else "offline",
         "problem": on_off(state in ("lost", "silent", "ended")),
         "enabled": on_off(state != "paused"),
     }

@@ -15,7 +15,7 @@ from streamsed.atomic import text_written_whole, written_whole
 from streamsed.audio.blocks import Block
 from streamsed.audio.pcm import as_int16
 from streamsed.errors import SettingsError
-from streamsed.service.storage.place import try_folder
+from streamsed.service.storage.location import try_folder
 from streamsed.service.storage.retention import DAY_SECONDS, DEFAULT_KEEP_DAYS, Limits, first_limits, limits_in_force
 
 SAMPLE_RATE = 16_000
@@ -63,8 +63,8 @@ class ClipFolder:
             found = sorted((path.stat().st_mtime, path.stat().st_size, path.stem) for path in ours)
             self._clips = {event_id: (saved, size) for saved, size, event_id in found}
             self._bytes = sum(size for _, size in self._clips.values())
-            held = math.ceil(self._bytes / 1e6)
-            first = first_limits("max_megabytes", held, DEFAULT_MAX_MEGABYTES, self.first_keep_days)
+            used = math.ceil(self._bytes / 1e6)
+            first = first_limits("max_megabytes", used, DEFAULT_MAX_MEGABYTES, self.first_keep_days)
             self._limits = limits_in_force("clips", stored or first, self._settings)
             self._is_stored = stored == self._limits
         try_folder(self.path)

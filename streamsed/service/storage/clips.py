@@ -14,7 +14,7 @@ from streamsed.service.hub import Hub
 from streamsed.service.messages import Message
 from streamsed.service.settings import ClipSettings
 from streamsed.service.storage.clip_folder import ClipFolder
-from streamsed.service.streams.detection import Heard
+from streamsed.service.streams.detection import StepResult
 from streamsed.service.worker import Worker
 
 LEAD_OUT_SECONDS = 1.0
@@ -45,16 +45,16 @@ def _cut(blocks: Iterable[Block], start: float, onset: float, end: float) -> lis
     return pieces
 
 
-class Clips:
+class ClipRecorder:
     def __init__(self, folder: ClipFolder, settings: ClipSettings, hub: Hub) -> None:
         self.folder, self._settings, self._hub = folder, settings, hub
         self._recent: dict[str, deque[Block]] = defaultdict(deque)
         self._wanted: dict[str, dict[str, _Wanted]] = defaultdict(dict)  # by stream, then by event
         self._worker = Worker("clips", backlog=64)
 
-    def hear(self, heard: Sequence[Heard]) -> None:
+    def hear(self, results: Sequence[StepResult]) -> None:
         keep_seconds = self._settings.lead_in + max(self._settings.max_seconds, REPORT_DELAY_SECONDS)
-        for stream, block, _ in heard:
+        for stream, block, _ in results:
             recent = self._recent[stream.name]
             if block:
                 recent.append(block)

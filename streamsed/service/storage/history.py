@@ -15,8 +15,8 @@ from streamsed.service.messages import EVENT_TYPES, Message, crash_offset
 from streamsed.service.settings import HistorySettings
 from streamsed.service.storage.history_errors import explained, is_damage
 from streamsed.service.storage.history_file import HistoryFile
+from streamsed.service.storage.location import Location
 from streamsed.service.storage.numbering import SEQ_LEAP, UnsavedMark, seq_by_clock
-from streamsed.service.storage.place import Place
 from streamsed.service.storage.retention import DAY_SECONDS, Limits, first_limits, limits_in_force
 from streamsed.service.worker import Worker
 
@@ -30,8 +30,8 @@ log = logging.getLogger(__name__)
 
 
 class History:
-    def __init__(self, place: Place, settings: HistorySettings, report: ReportProblem) -> None:
-        self.path, self._settings, self._report = place.path, settings, report
+    def __init__(self, location: Location, settings: HistorySettings, report: ReportProblem) -> None:
+        self.path, self._settings, self._report = location.path, settings, report
         self.limits: Limits = {}  # empty until the file could be read
         self.last_seq = 0
         self.pruned_through = 0  # messages up to this seq may be missing
@@ -48,7 +48,7 @@ class History:
         self._dropped = 0
         self._mark = UnsavedMark(self.path)
         self._recover()
-        if self._mark.is_set or place.is_fallback:
+        if self._mark.is_set or location.is_fallback:
             self.last_seq = self.pruned_through = max(self.last_seq, seq_by_clock())
         self._save()
         if self._is_failing:  # the next run will find the same number in the file as this one did

@@ -11,9 +11,9 @@ log = logging.getLogger(__name__)
 Limits = dict[str, float]
 
 
-def first_limits(size_name: str, held: float, room: float, keep_days: float = DEFAULT_KEEP_DAYS) -> Limits:
+def first_limits(size_name: str, used: float, room: float, keep_days: float = DEFAULT_KEEP_DAYS) -> Limits:
     """For a store that has none. What it holds already was kept under limits that nobody knows, so none of it goes."""
-    return {"keep_days": MAX_KEEP_DAYS if held else keep_days, size_name: held + room}
+    return {"keep_days": MAX_KEEP_DAYS if used else keep_days, size_name: used + room}
 
 
 def limits_in_force(part: str | None, stored: Limits, settings: Mapping[str, float | None]) -> Limits:

@@ -18,7 +18,7 @@ TICK_SECONDS = 0.85 * BLOCK_SECONDS
 IDLE_TICK_SECONDS = 0.5
 
 
-class Heard(NamedTuple):
+class StepResult(NamedTuple):
     stream: LiveStream
     block: Block | None
     update: Update
@@ -31,7 +31,7 @@ class Detection:
         self,
         streams: Sequence[LiveStream],
         wake: threading.Event,
-        deliver: Callable[[list[Message], list[Heard]], None],
+        deliver: Callable[[list[Message], list[StepResult]], None],
         timed: Callable[[float], None],
     ) -> None:
         self._streams, self._wake, self._deliver, self._timed = streams, wake, deliver, timed
@@ -46,7 +46,7 @@ class Detection:
         """Returns once every stream has ended."""
         for stream in self._streams:
             stream.inbox.last_arrival = time.monotonic()  # the watchdog does not count our own start
-        while any(stream.verdict.state != "ended" for stream in self._streams):
+        while any(stream.health.state != "ended" for stream in self._streams):
             self._wake.wait(IDLE_TICK_SECONDS)
             self._wake.clear()
             began = time.monotonic()
@@ -66,12 +66,12 @@ class Detection:
             for stream in busy:
                 if step := stream.next_step(messages):
                     batches[stream.engine][stream] = step
-            heard = [each for engine, steps in batches.items() for each in self._step(engine, steps, messages)]
-            if messages or heard:
-                self._deliver(messages, heard)
-            busy = [each.stream for each in heard]
+            results = [each for engine, steps in batches.items() for each in self._step(engine, steps, messages)]
+            if messages or results:
+                self._deliver(messages, results)
+            busy = [each.stream for each in results]
 
-    def _step(self, engine: Engine, steps: dict[LiveStream, Step], messages: list[Message]) -> list[Heard]:
+    def _step(self, engine: Engine, steps: dict[LiveStream, Step], messages: list[Message]) -> list[StepResult]:
         began = time.perf_counter()
         updates = engine.step(
             {step.run: step.block.samples for step in steps.values() if step.block},
@@ -80,4 +80,4 @@ class Detection:
         self._timed(time.perf_counter() - began)
         for stream, step in steps.items():
             stream.absorb(step, updates[step.run], messages)
-        return [Heard(stream, step.block, updates[step.run]) for stream, step in steps.items()]
+        return [StepResult(stream, step.block, updates[step.run]) for stream, step in steps.items()]

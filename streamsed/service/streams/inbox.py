@@ -50,7 +50,7 @@ class Inbox:
         self.received_seconds = 0.0
         self.skipped_seconds = 0.0  # that the source never sent
         self.overflowed_seconds = 0.0  # that detection was too slow for
-        self.held_up_at = -math.inf  # when a pipe last had to wait for detection
+        self.blocked_at = -math.inf  # when a pipe last had to wait for detection
         self._can_wait, self._wake = can_wait, wake
         self._bridging = Bridging()
         self._room = threading.Condition(threading.Lock())
@@ -78,7 +78,7 @@ class Inbox:
             if self.is_full:
                 self._make_room()
                 if self._can_wait:
-                    self.held_up_at = time.monotonic()
+                    self.blocked_at = time.monotonic()
             self.last_arrival = time.monotonic()
             placed, skipped = self.clock.place(block, self.last_arrival)
             self.received_seconds += block.seconds

@@ -14,8 +14,8 @@ from streamsed.detection.events import Event, Update
 from streamsed.detection.options import StreamOptions
 from streamsed.service.inputs import Input
 from streamsed.service.messages import Message, utc_of_instant, utc_text
+from streamsed.service.streams.health import Health, HealthMonitor
 from streamsed.service.streams.inbox import Inbox, Interruption
-from streamsed.service.streams.vitals import Verdict, Vitals
 
 SHUTDOWN = Interruption("ended", "shutting down")
 PAUSE = Interruption("paused", "")
@@ -49,8 +49,8 @@ class LiveStream:
         self.scored_until = 0.0
         self.last_block: Block | None = None
         self.last_update: Update | None = None
-        self.verdict = Verdict("connecting", None, "" if self.source else "waiting for a sender")
-        self._vitals = Vitals(self.inbox)
+        self.health = Health("connecting", None, "" if self.source else "waiting for a sender")
+        self._monitor = HealthMonitor(self.inbox)
         self._pending: deque[Block | Interruption] = deque()
         self._run: Stream | None = None  # the engine's stream for the present unbroken stretch of audio
         self._open: dict[str, tuple[str, float]] = {}  # by label: the event's id and the instant that it began
@@ -59,7 +59,7 @@ class LiveStream:
     @property
     def level_dbfs(self) -> float:
         update = self.last_update
-        return float(update.levels_dbfs.max()) if update and self.verdict.hears else float("-inf")
+        return float(update.levels_dbfs.max()) if update and self.health.hears else float("-inf")
 
     def set_enabled(self, enabled: bool) -> None:
         if enabled and not self.enabled.is_set():
@@ -68,20 +68,20 @@ class LiveStream:
         elif not enabled:
             self.enabled.clear()
 
-    def status(self, verdict: Verdict | None = None) -> Message:
-        state, problem, detail = verdict or self.verdict
+    def status(self, health: Health | None = None) -> Message:
+        state, problem, detail = health or self.health
         message = {"type": "status", "stream": self.name, "state": state, "detail": detail}
         return {**message, "problem": problem, "time": utc_text(time.time())}
 
     def collect(self, now: float, last: bool) -> bool:
         """Takes what has arrived, and says whether there is anything to do."""
-        state, enabled = self.verdict.state, self.enabled.is_set()
+        state, enabled = self.health.state, self.enabled.is_set()
         if state == "ended":
             return False
         quiet = now - self.inbox.last_arrival > self.inbox.timeout_seconds
         # Twice running, or a machine that wakes from sleep would find every stream dead before it could speak.
-        if quiet and self._was_quiet and enabled and (self.verdict.hears or state == "connecting"):
-            cause = "timed out: no audio" if self.source or self.verdict.hears else "no sender at /ingest"
+        if quiet and self._was_quiet and enabled and (self.health.hears or state == "connecting"):
+            cause = "timed out: no audio" if self.source or self.health.hears else "no sender at /ingest"
             self.inbox.interrupt("lost", f"{cause} for {self.inbox.timeout_seconds:g} s")
         self._was_quiet = quiet
         items = self.inbox.take()
@@ -96,19 +96,19 @@ class LiveStream:
         return bool(self._pending)
 
     def next_step(self, messages: list[Message]) -> Step | None:
-        while self._pending and self.verdict.state != "ended":
+        while self._pending and self.health.state != "ended":
             item = self._pending[0]
             if self._run and not (isinstance(item, Block) and self.last_block and item.follows(self.last_block)):
                 run, self._run = self._run, None
                 return Step(run, None, _reason(item))
             self._pending.popleft()
             if isinstance(item, Interruption):
-                self._vitals.restart()
-                self._report(Verdict(item.state, None, item.detail), messages)
+                self._monitor.restart()
+                self._report(Health(item.state, None, item.detail), messages)
                 continue
             self.last_block = block = self._joined(item)
             self.audio_seconds += block.seconds
-            self._report(self._vitals.hear(block), messages)
+            self._report(self._monitor.hear(block), messages)
             self._run = self._run or self.engine.open(block.sample_rate, self._options, block.start_seconds)
             return Step(self._run, block)
         return None
@@ -125,12 +125,12 @@ class LiveStream:
             self._pending.popleft()
         return first if len(blocks) == 1 else first._replace(samples=np.concatenate([each.samples for each in blocks]))
 
-    def _report(self, verdict: Verdict, messages: list[Message]) -> None:
-        if verdict is self.verdict:
+    def _report(self, health: Health, messages: list[Message]) -> None:
+        if health is self.health:
             return
         # A problem's figures change all the time; a new cause of a loss is news.
-        is_news = verdict[:2] != self.verdict[:2] or (not verdict.problem and verdict.detail != self.verdict.detail)
-        self.verdict = verdict
+        is_news = health[:2] != self.health[:2] or (not health.problem and health.detail != self.health.detail)
+        self.health = health
         if is_news:
             messages.append(self.status())
 

@@ -8,15 +8,15 @@ import soxr
 from streamsed.audio.blocks import Block
 from streamsed.detection.features import FeatureStream, FrontEnd, FrontEndSettings
 from streamsed.service.messages import Message
-from streamsed.service.streams.detection import Heard
+from streamsed.service.streams.detection import StepResult
 
 # A byte of a spectrogram is this many decibels of a band's power, up from the floor.
 DB_PER_STEP, FLOOR_DB = 0.5, -80.0
 _FRONT_END = FrontEnd(FrontEndSettings())
 
 
-def scores_message(heard: Heard) -> Message | None:
-    stream, _, update = heard
+def scores_message(result: StepResult) -> Message | None:
+    stream, _, update = result
     if not len(update.scores):
         return None
     return {

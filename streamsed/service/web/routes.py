@@ -13,10 +13,10 @@ from streamsed.errors import DataError
 from streamsed.service.hub import Hub
 from streamsed.service.metrics import Metrics
 from streamsed.service.settings import ServerSettings
-from streamsed.service.storage.clips import Clips
+from streamsed.service.storage.clips import ClipRecorder
 from streamsed.service.storage.history import History
 from streamsed.service.web.access import Access, header
-from streamsed.service.web.clients import Clients, Wishes
+from streamsed.service.web.clients import Clients, Subscription
 from streamsed.service.web.http import Query, Refusal, respond, respond_json, respond_range, respond_text
 from streamsed.service.web.ingest import Handler, Ingest
 from streamsed.service.web.pages import page_file
@@ -32,7 +32,7 @@ class Routes:
         access: Access,
         hub: Hub,
         history: History,
-        clips: Clips | None,
+        clips: ClipRecorder | None,
         metrics: Metrics,
     ) -> None:
         self._settings, self._access, self._hub = settings, access, hub
@@ -54,7 +54,7 @@ class Routes:
                 query.allow_only("label", "stream", "since", "scores", "spectrogram")
                 if self._is_crowded():
                     raise Refusal(503, "too many clients; raise server.max_clients")
-                return partial(self._serve_events, Wishes.of(query, self._hub), query.number("since"))
+                return partial(self._serve_events, Subscription.of(query, self._hub), query.number("since"))
             case ["ingest"]:
                 return self._ingest.handler(query)
             case ["history"]:
@@ -70,11 +70,11 @@ class Routes:
     def _is_crowded(self) -> bool:
         return self._metrics.clients >= self._settings.max_clients
 
-    async def _serve_events(self, wishes: Wishes, since: int | None, connection: ServerConnection) -> None:
+    async def _serve_events(self, subscription: Subscription, since: int | None, connection: ServerConnection) -> None:
         if self._is_crowded():  # by handshakes that ran beside this one
             await connection.close(CloseCode.TRY_AGAIN_LATER, "too many clients")
         else:
-            await self.clients.serve(connection, wishes, since)
+            await self.clients.serve(connection, subscription, since)
 
     def _health(self, trusted: bool) -> Response:
         statuses, problems = self._hub.statuses.values(), self._hub.problems

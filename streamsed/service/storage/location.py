@@ -17,7 +17,7 @@ from streamsed.service.storage.history_file import check_history
 log = logging.getLogger(__name__)
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     path: Path | None  # None is memory
     is_fallback: bool = False  # memory stands in for a file, whose numbering is not known
 
@@ -46,11 +46,11 @@ def try_history(settings: Settings, settings_file: Path | None) -> None:
 
 
 @contextmanager
-def history_place(settings: Settings, settings_file: Path | None) -> Iterator[Place]:
+def claim_history(settings: Settings, settings_file: Path | None) -> Iterator[Location]:
     """Unless one was named, a file is kept only where a client could come back for it."""
     named, server = settings.history.path, settings.server
     if settings.history.in_memory or not (named or settings.mqtt or (server.enabled and server.port)):
-        yield Place(None)
+        yield Location(None)
         return
     from filelock import FileLock, Timeout
     from platformdirs import user_state_path
@@ -68,6 +68,6 @@ def history_place(settings: Settings, settings_file: Path | None) -> Iterator[Pl
             raise _unusable(path, cause) from None
         log.warning("history: cannot use %s: %s. Events are kept in memory only", path, cause)
     try:
-        yield Place(path) if lock.is_locked else Place(None, is_fallback=True)
+        yield Location(path) if lock.is_locked else Location(None, is_fallback=True)
     finally:
         lock.release()
