@@ -13,26 +13,21 @@ from streamsed.errors import AudioError
 from tests.service import sounds
 from tests.service.listener import ALWAYS, receive, run
 from tests.service.outages import outage
-from tests.service.servers import REPOSITORY, SoundServer, program
-
-VIRTUAL_MIC = REPOSITORY.parent / "shared/bin/virtual-mic"
+from tests.service.servers import REPOSITORY, SoundServer
 
 
-@pytest.mark.skipif(not VIRTUAL_MIC.exists(), reason="there is no ../shared/bin/virtual-mic")
-def test_speech_at_the_microphone_reaches_a_websocket_and_the_metrics(listen, speech_file):
-    program("pulseaudio")
-    listener = listen("--device", "0", wrapper=[VIRTUAL_MIC, speech_file, "--"])
-    with listener.socket("/events?since=0") as client:
-        (command,) = [each for each in psutil.Process(listener.process.pid).children() if each.name() == "streamsed"]
-        try:
-            onset = receive(client, type="onset", label="speech", stream="mic")
-            assert receive(client, type="offset", id=onset["id"])["reason"] == "ended"
-            assert listener.metric("events_total", stream="mic", label="speech") >= 1
-            assert listener.get("/healthz").status == 200
-            helpers = command.children()
-        finally:
-            command.send_signal(signal.SIGINT)
-    listener.finish()
+def test_speech_at_the_microphone_reaches_a_websocket_and_the_metrics(listen, running, tmp_path, speech_file):
+    server = running(SoundServer(tmp_path))
+    listener = listen("--device", "0", env=server.client_env)
+    listener.expect(stream="mic", state="live")
+    with listener.socket() as client, server.play(speech_file):
+        onset = receive(client, type="onset", label="speech", stream="mic")
+        assert receive(client, type="offset", id=onset["id"])["reason"] == "ended"
+    assert listener.metric("events_total", stream="mic", label="speech") >= 1
+    assert listener.get("/healthz").status == 200
+    helpers = psutil.Process(listener.process.pid).children()
+    assert helpers
+    listener.finish(signal.SIGINT)
     assert not [each for each in helpers if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
 
 
