@@ -18,8 +18,8 @@ from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label, ReportedEvent
 from streamsed.evaluation.psds import PSDS1, PsdsSettings, psds
 from streamsed.evaluation.scores import FrameScores, events_above
+from streamsed.simulation.activity import active_spans
 from streamsed.tagging.detect import detect_files
-from streamsed.teaching.activity import active_spans
 from streamsed.training.further import average_precision
 
 HOURS = 24

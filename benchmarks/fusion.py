@@ -17,8 +17,8 @@ from streamsed.detection.engine import Engine
 from streamsed.detection.model import bundled_models, load_model
 from streamsed.detection.options import RunOptions
 from streamsed.evaluation.event_metrics import EventCounts
-from streamsed.evaluation.model_output import labelled_recordings
 from streamsed.evaluation.pairing import Truth
+from streamsed.recordings.labelled import labelled_recordings
 from streamsed.tuning.fitting import WEIGHTINGS, Task, fit_alone, fit_together, record_networks, split
 from streamsed.tuning.merging import fusable, merged_card, merged_proto
 

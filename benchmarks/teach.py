@@ -12,8 +12,8 @@ from streamsed.audio.media import read_audio
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import load_model
 from streamsed.detection.options import StreamOptions
+from streamsed.simulation.activity import active_spans
 from streamsed.tagging.detect import detect_files
-from streamsed.teaching.activity import active_spans
 from streamsed.teaching.lesson import teach
 
 CLIPS, DRAWS = 5, 4

@@ -60,7 +60,7 @@ def _detector_output(truth: Truth, arguments: argparse.Namespace) -> DetectorOut
         return from_score_tables(truth, arguments.scores, options)
     from streamsed.detection.engine import Engine
     from streamsed.detection.model import load_model
-    from streamsed.evaluation.model_output import from_audio
+    from streamsed.recordings.labelled import from_audio
 
     running = run_options(arguments)
     output = from_audio(truth, arguments.audio, Engine(load_model(arguments.model), running), options)

@@ -13,7 +13,7 @@ from streamsed.detection.model import load_model
 from streamsed.detection.options import StreamOptions
 from streamsed.detection.thresholds import decoder_settings
 from streamsed.errors import UsageError
-from streamsed.evaluation.model_output import labelled_recordings
+from streamsed.recordings.labelled import labelled_recordings
 from streamsed.tuning.fitting import WEIGHTINGS, Task, fit_alone, fit_together, record_networks, split
 from streamsed.tuning.merging import fusable, merged_card, merged_proto, narrowed, widened
 from streamsed.tuning.report import print_fusion

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from streamsed.cli.model_flags import add_model_flags, run_options, stream_options
+from streamsed.recordings.inputs import absolute
 from streamsed.tagging.destination import Destination
-from streamsed.tagging.inputs import absolute
 from streamsed.tagging.job import Job
 from streamsed.tagging.tables import TABLES
 

@@ -10,7 +10,7 @@ from streamsed.cli.out_model import add_out_flags, check_taught_classes, claimed
 from streamsed.detection.model import Model, load_model
 from streamsed.errors import AudioError, UsageError
 from streamsed.label_names import spelling
-from streamsed.tagging.inputs import find_recordings
+from streamsed.recordings.inputs import find_recordings
 from streamsed.teaching.lesson import teach
 from streamsed.teaching.report import report
 

@@ -18,15 +18,15 @@ from streamsed.detection.options import StreamOptions
 from streamsed.detection.thresholds import decoder_settings
 from streamsed.errors import AudioError, UsageError
 from streamsed.evaluation.event_metrics import event_figures
-from streamsed.evaluation.model_output import labelled_recordings
-from streamsed.tagging.inputs import find_recordings
+from streamsed.recordings.inputs import find_recordings
+from streamsed.recordings.labelled import labelled_recordings
+from streamsed.recordings.replay import replayed
+from streamsed.recordings.score_set import record_tape
 from streamsed.tuning.cards import with_decoder
 from streamsed.tuning.false_alarms import quietened, record_night
 from streamsed.tuning.fitting import split
-from streamsed.tuning.replay import replayed
 from streamsed.tuning.report import print_quietening, print_retuning
 from streamsed.tuning.search import LITERAL, best_thresholds
-from streamsed.tuning.tape import record_tape
 
 DEFAULT_RATE = 1.0
 Tuned = tuple[dict[str, DecoderSettings], Callable[[], None]]  # and what prints the report

@@ -18,7 +18,7 @@ from streamsed.detection.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE
 from streamsed.detection.model import load_model
 from streamsed.detection.options import RunOptions, StreamOptions
 from streamsed.errors import AudioError, UsageError
-from streamsed.tagging.scan import BLOCK_SECONDS, Scan, run_scans
+from streamsed.recordings.scan import BLOCK_SECONDS, Scan, run_scans
 
 
 def _array_scan(sound: ArrayLike, sample_rate: float | None) -> Scan:

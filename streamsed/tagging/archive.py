@@ -6,11 +6,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from typing import NamedTuple
 
+from streamsed.recordings.inputs import Recording
+from streamsed.recordings.progress import Progress
 from streamsed.tagging.executors import Executor
-from streamsed.tagging.inputs import Recording
 from streamsed.tagging.job import Outcome
 from streamsed.tagging.ledger import Ledger
-from streamsed.tagging.progress import Progress
 
 # Short clips travel together and share the engine's steps. Batches depend on the files alone, never on the number
 # of workers, so that the last digits of the scores do not either.

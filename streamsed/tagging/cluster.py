@@ -10,8 +10,8 @@ from typing import Any
 import distributed
 
 from streamsed.errors import StreamsedError
+from streamsed.recordings.inputs import Recording
 from streamsed.tagging.executors import OnProgress
-from streamsed.tagging.inputs import Recording
 from streamsed.tagging.job import Job, Outcome, Status
 from streamsed.tagging.supervisor import Supervisor
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from streamsed.atomic import is_device, open_text, text_written_whole
 from streamsed.errors import UsageError
-from streamsed.tagging.inputs import RESUME_SUFFIX, Recording, absolute
+from streamsed.recordings.inputs import RESUME_SUFFIX, Recording, absolute
 from streamsed.tagging.job import Outcome
 from streamsed.tagging.ledger import Ledger
 from streamsed.tagging.output_folder import OutputFolder, kept_warning

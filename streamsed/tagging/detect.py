@@ -10,7 +10,7 @@ from streamsed.arrays import Doubles, Floats
 from streamsed.detection.engine import Engine
 from streamsed.detection.events import Event
 from streamsed.detection.options import StreamOptions
-from streamsed.tagging.scan import Scan, run_scans
+from streamsed.recordings.scan import Scan, run_scans
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol
 
 from streamsed.detection.engine import Engine
-from streamsed.tagging.inputs import Recording
+from streamsed.recordings.inputs import Recording
 from streamsed.tagging.job import Job, Outcome
 from streamsed.tagging.supervisor import Supervisor
 

@@ -11,7 +11,7 @@ from typing import Self
 
 from streamsed.detection.events import Event
 from streamsed.detection.options import RunOptions, StreamOptions
-from streamsed.tagging.inputs import Recording
+from streamsed.recordings.inputs import Recording
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from streamsed.errors import DataError
 from streamsed.fingerprints import content_digest
-from streamsed.tagging.inputs import Recording
+from streamsed.recordings.inputs import Recording
 from streamsed.tagging.job import Job, Outcome, Status
 
 FORMAT_VERSION = 2

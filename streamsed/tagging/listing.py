@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from streamsed.tagging.inputs import Recording, common_folder, name_below
+from streamsed.recordings.inputs import Recording, common_folder, name_below
 from streamsed.tagging.job import Outcome, Status
 from streamsed.tagging.ledger import Absentee, Ledger
 

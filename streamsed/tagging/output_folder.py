@@ -8,9 +8,7 @@ from pathlib import Path
 
 from streamsed.atomic import KeepExisting, is_device, written_whole
 from streamsed.fingerprints import content_digest
-
-# Holds a note of digests for each output, so that workers on many machines need no lock. Ends in its format's version.
-NOTES_FOLDER = ".streamsed-written-1"
+from streamsed.recordings.inputs import NOTES_FOLDER
 
 
 class OutputFolder:

@@ -12,14 +12,14 @@ from pathlib import Path
 from streamsed.atomic import claimed, is_device, text_written_whole
 from streamsed.detection.engine import Engine
 from streamsed.errors import AudioError, DataError, UsageError
+from streamsed.recordings.inputs import MEDIA_SUFFIXES, Inputs, holds_recordings
+from streamsed.recordings.progress import Progress
 from streamsed.tagging.archive import tag_archive
 from streamsed.tagging.destination import Destination
 from streamsed.tagging.executors import Executor, InProcess, LocalWorkers, usable_cores
-from streamsed.tagging.inputs import MEDIA_SUFFIXES, Inputs, holds_recordings
 from streamsed.tagging.job import Job, Status
 from streamsed.tagging.ledger import Ledger, ledger_error
 from streamsed.tagging.listing import Listing
-from streamsed.tagging.progress import Progress
 from streamsed.tagging.summary import Summary
 from streamsed.tagging.tables import Layout, printable, write_report
 

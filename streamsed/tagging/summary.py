@@ -2,12 +2,8 @@
 
 from collections import Counter, defaultdict
 
+from streamsed.recordings.progress import clock
 from streamsed.tagging.job import Outcome, Status
-
-
-def clock(seconds: float) -> str:
-    minutes, second = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
 
 
 def _span(seconds: float) -> str:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from streamsed.tagging.inputs import Recording
+from streamsed.recordings.inputs import Recording
 from streamsed.tagging.job import Job, Outcome, Status
 
 TICK_SECONDS = 0.25

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import ClassVar, TextIO
 
 from streamsed.detection.events import Event
-from streamsed.tagging.inputs import Recording
+from streamsed.recordings.inputs import Recording
 from streamsed.tagging.job import Outcome
 
 FIELDS = ("file", "onset", "offset", "label", "score", "time", "level_dbfs")

@@ -7,13 +7,13 @@ from streamsed.arrays import Doubles, Floats
 from streamsed.atomic import open_text
 from streamsed.audio.media import Block, Media, MediaError, NoSoundError
 from streamsed.detection.engine import Engine
+from streamsed.recordings.inputs import Recording
+from streamsed.recordings.scan import Scan, checked_blocks, run_scans
 from streamsed.score_tables import ScoreTableWriter, is_as_written
 from streamsed.tagging.clips import write_clips
-from streamsed.tagging.inputs import Recording
 from streamsed.tagging.job import Job, Outcome, Status
 from streamsed.tagging.output_folder import OutputFolder, kept_warning
 from streamsed.tagging.overview import Overview
-from streamsed.tagging.scan import Scan, checked_blocks, run_scans
 from streamsed.tagging.start_times import find_start_time
 
 # Is told how many of the batch's bytes are done. A worker that stops calling it is taken to hang.

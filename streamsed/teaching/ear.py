@@ -14,7 +14,7 @@ from streamsed.detection.events import Update
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions, StreamOptions
 from streamsed.detection.taught import Pool, Whitening
-from streamsed.tagging.scan import Scan, run_scans
+from streamsed.recordings.scan import Scan, run_scans
 
 SPEECH = "speech"
 HOPS_PER_WINDOW = 4  # of a windowed member: nearly the embeddings of the usual hop, for less than half the work

@@ -19,13 +19,14 @@ from streamsed.detection.options import RunOptions
 from streamsed.detection.taught import POOL_SECONDS, Whitening
 from streamsed.errors import AudioError, UsageError
 from streamsed.label_names import RESERVED_LABELS, is_word_character, spelling
-from streamsed.teaching.band import check_band
+from streamsed.recordings.band import check_band
+from streamsed.simulation.synthesis import noise
 from streamsed.teaching.ear import Ear, thinned
 from streamsed.teaching.examples import Examples, takes_of
 from streamsed.teaching.finding import Clip, Found, find_sound
 from streamsed.teaching.fitting import Fit, fit, nearest
 from streamsed.teaching.reference import Reference, has_reference, teaching_member, with_reference_sounds
-from streamsed.teaching.staging import noise, staged
+from streamsed.teaching.staging import staged
 
 MOST_CLIPS, MOST_CLIP_MINUTES, MOST_NEGATIVE_MINUTES = 200, 10, 120
 SHORTEST_CLIP_SECONDS = 0.1

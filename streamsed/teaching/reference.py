@@ -20,9 +20,9 @@ from streamsed.detection.options import RunOptions
 from streamsed.detection.stored import holds, stored, storing
 from streamsed.detection.taught import Whitening, reference_prefix, unit
 from streamsed.errors import ModelError
-from streamsed.teaching.activity import active_spans
+from streamsed.simulation.activity import active_spans
+from streamsed.simulation.distractors import SECONDS, made_up
 from streamsed.teaching.ear import Ear, thinned
-from streamsed.teaching.made_up import SECONDS, made_up
 from streamsed.teaching.staging import staged
 
 MOST_SOUNDS, FEWEST_SOUNDS = 2300, 400

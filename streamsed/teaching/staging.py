@@ -5,6 +5,7 @@ import soxr
 from scipy import fft
 
 from streamsed.arrays import Doubles, Floats
+from streamsed.simulation.synthesis import colour, noise
 
 LEAD_SECONDS, TAIL_SECONDS = 1.6, 0.6  # of background alone
 MOST_SPEED_CHANGE = 0.06
@@ -13,29 +14,12 @@ REVERBERATION_SECONDS = (0.15, 0.8)
 REVERBERANT_SHARE, NARROW_SHARE = 0.6, 0.15
 
 
-def colour(size: int, spread_db: float, slope_db: float, random: np.random.Generator) -> Doubles:
-    """Smooth gains for the bins of an FFT of `size`, over the eight octaves at its top."""
-    octaves = np.log2(np.maximum(fft.rfftfreq(size, 0.5), 2**-8))
-    knots = np.arange(-8, 1)
-    gains: Doubles = 10 ** (np.interp(octaves, knots, random.normal(slope_db * knots, spread_db)) / 20)
-    return gains
-
-
 def _room(rate: int, random: np.random.Generator) -> Doubles:
     length = round(random.uniform(*REVERBERATION_SECONDS) * rate)
     echoes = random.standard_normal(length) * np.geomspace(1, 1e-3, length)
     echoes *= 10 ** (random.uniform(-10, 5) / 20) / np.linalg.norm(echoes)
     echoes[0] = 1
     return echoes
-
-
-def noise(length: int, random: np.random.Generator, spread_db: float = 3.0) -> Doubles:
-    """Of unit power, and a colour between white and brown."""
-    size = fft.next_fast_len(length, real=True)
-    spectrum = fft.rfft(random.standard_normal(size)) * colour(size, spread_db, random.uniform(-6, 0), random)
-    samples: Doubles = fft.irfft(spectrum, size)[:length]
-    samples /= samples.std()
-    return samples
 
 
 def staged(

@@ -16,10 +16,10 @@ from streamsed.detection.options import StreamOptions
 from streamsed.detection.scorer import lengthened
 from streamsed.errors import UsageError
 from streamsed.evaluation.labels import Label
-from streamsed.evaluation.model_output import from_audio, labelled_recordings
 from streamsed.evaluation.pairing import Truth
 from streamsed.evaluation.results import evaluate
-from streamsed.tagging.inputs import find_recordings
+from streamsed.recordings.inputs import find_recordings
+from streamsed.recordings.labelled import from_audio, labelled_recordings
 from streamsed.teaching.reference import with_reference_sounds
 from streamsed.training.checkpoint import Checkpoint
 from streamsed.training.data.bank import clips_in, kinds_in

@@ -12,10 +12,10 @@ from streamsed.detection.engine import Engine
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions, StreamOptions
 from streamsed.evaluation.labels import Label
+from streamsed.simulation.catalogue import KINDS
 from streamsed.tagging.detect import detect_files
 from streamsed.training.data.bank import clips_in, kinds_in
 from streamsed.training.data.settings import SceneSettings
-from streamsed.training.data.synthetic.catalogue import KINDS
 from streamsed.training.data.wave_scenes import RATE, WaveMixer, write_scenes
 
 SCENE_SECONDS = 30

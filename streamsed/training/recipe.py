@@ -19,7 +19,7 @@ from streamsed.training.data.settings import BankSettings, DesedSettings, Mixtur
 from streamsed.training.networks.capsule_settings import CapsuleSettings
 from streamsed.training.networks.settings import NetworkSettings
 from streamsed.training.strict import Strict
-from streamsed.tuning.aims import Aims
+from streamsed.tuning.targets import Aims
 
 
 class OptimiserSettings(Strict):

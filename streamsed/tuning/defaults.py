@@ -19,8 +19,8 @@ from streamsed.evaluation.delays import delays_by_class
 from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.psds import PSDS1, psds
-from streamsed.tuning.aims import Aims
 from streamsed.tuning.reel import NAME, Reel, record_reel
+from streamsed.tuning.targets import Aims
 
 THRESHOLDS = expit(np.arange(-0.6, 4.3, 0.3)).round(3)
 EARLY_HEADROOMS = (2.0, 1.4, 1.0, 0.7, 0.4)  # 1 - early threshold, as a share of 1 - threshold

@@ -17,9 +17,9 @@ from streamsed.detection.thresholds import decoder_settings, with_threshold
 from streamsed.errors import AudioError, DataError
 from streamsed.evaluation.names import some_of
 from streamsed.evaluation.timeline import SECONDS_PER_HOUR, Spans, spans_by_label, to_ticks
-from streamsed.tagging.inputs import Recording
-from streamsed.tuning.replay import Replay, replayed
-from streamsed.tuning.tape import Tape, settling_frames, tape_of, tape_scans
+from streamsed.recordings.inputs import Recording
+from streamsed.recordings.replay import Replay, replayed
+from streamsed.recordings.score_set import Tape, settling_frames, tape_of, tape_scans
 
 CONFIDENCE = 0.95
 LEAST_KEPT = 1 / 3  # of the true events that a class finds at its measured threshold: with less, it is nearly deaf

@@ -16,13 +16,13 @@ from streamsed.evaluation.labels import Label
 from streamsed.evaluation.names import some_of
 from streamsed.evaluation.results import evaluate
 from streamsed.evaluation.timeline import SoundsByFile
-from streamsed.tagging.inputs import Recording
+from streamsed.recordings.inputs import Recording
+from streamsed.recordings.replay import replayed
+from streamsed.recordings.score_set import Tape, record_tape
 from streamsed.tuning.cards import lasting_notes
 from streamsed.tuning.merging import merged_card
 from streamsed.tuning.mixing import Errors, Mixer, Weighting
-from streamsed.tuning.replay import replayed
 from streamsed.tuning.search import Found, Objective, best_thresholds
-from streamsed.tuning.tape import Tape, record_tape
 
 WEIGHTINGS: tuple[Weighting, ...] = ("joint", "mse")
 OTHER_BIAS_FACTORS = (0.0, 2.0)  # on each member's mean error

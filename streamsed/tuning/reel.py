@@ -14,8 +14,8 @@ from streamsed.detection.engine import Engine
 from streamsed.detection.options import StreamOptions
 from streamsed.evaluation.labels import Label, ReportedEvent
 from streamsed.evaluation.scores import FrameScores
-from streamsed.tagging.inputs import Recording
-from streamsed.tuning.tape import tape_scans
+from streamsed.recordings.inputs import Recording
+from streamsed.recordings.score_set import tape_scans
 
 SPLICE_SECONDS = 3.0  # of zeros between recordings, so that no event runs on into the next
 NAME = "reel"

@@ -13,8 +13,8 @@ from streamsed.detection.card import DecoderSettings
 from streamsed.detection.thresholds import with_threshold
 from streamsed.evaluation.event_metrics import SEGMENT_TICKS, in_segments
 from streamsed.evaluation.timeline import TICKS_PER_FILE, Flags, Ints, SoundsByFile, Spans, spans_by_label
-from streamsed.tuning.replay import Replay
-from streamsed.tuning.tape import Tape
+from streamsed.recordings.replay import Replay
+from streamsed.recordings.score_set import Tape
 
 Objective = Literal["er", "f1"]
 THRESHOLDS = expit(np.arange(-3, 5.5, 0.15)).round(3)

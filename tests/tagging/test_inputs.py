@@ -5,7 +5,7 @@ import pytest
 
 from streamsed.detection.options import RunOptions, StreamOptions
 from streamsed.errors import DataError
-from streamsed.tagging.inputs import Inputs, find_recordings
+from streamsed.recordings.inputs import Inputs, find_recordings
 from streamsed.tagging.job import Job
 from streamsed.tagging.ledger import Ledger
 

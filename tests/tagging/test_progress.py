@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from streamsed.recordings.inputs import Recording
 from streamsed.tagging import progress as module
-from streamsed.tagging.inputs import Recording
 
 
 @pytest.mark.parametrize("on_terminal", [False, True])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from streamsed.detection.events import Event
-from streamsed.tagging.inputs import Recording
+from streamsed.recordings.inputs import Recording
 from streamsed.tagging.job import Outcome, Status
 from streamsed.tagging.overview import COLUMNS, Overview
 from streamsed.tagging.start_times import find_start_time, parse_timezone

@@ -3,7 +3,7 @@ import pytest
 
 from streamsed.detection.features import FrontEndSettings
 from streamsed.errors import AudioError
-from streamsed.teaching.band import check_band
+from streamsed.recordings.band import check_band
 from tests.teaching.sounds import in_room, save, struck
 
 

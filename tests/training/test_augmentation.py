@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamsed.evaluation.labels import Label
-from streamsed.teaching.activity import active_spans
+from streamsed.simulation.activity import active_spans
 from streamsed.training.data import augmentation
 from streamsed.training.data.desed import label_frames
 from streamsed.training.optimiser import rate_at

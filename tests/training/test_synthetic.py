@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from streamsed.detection.features import FrontEnd, FrontEndSettings
-from streamsed.teaching.activity import active_spans
+from streamsed.simulation.activity import active_spans
+from streamsed.simulation.catalogue import KINDS
+from streamsed.simulation.synthesis import RATE, timbre, times, tone
 from streamsed.training.data.bank import synthesised
 from streamsed.training.data.scenes import SceneMixer
 from streamsed.training.data.settings import SceneSettings
-from streamsed.training.data.synthetic.catalogue import KINDS
-from streamsed.training.data.synthetic.parts import RATE, timbre, times, tone
 
 
 @pytest.mark.parametrize("name", KINDS)

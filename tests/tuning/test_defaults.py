@@ -10,9 +10,9 @@ from scipy.special import expit
 from streamsed.detection.card import TrainedMember
 from streamsed.detection.features import FrontEndSettings
 from streamsed.evaluation.labels import Label
-from streamsed.tuning.aims import Aims
 from streamsed.tuning.defaults import _best_decoders, _best_smoothing
 from streamsed.tuning.reel import Reel
+from streamsed.tuning.targets import Aims
 
 FRAME, SECONDS, LEAD = 0.04, 240, 4
 # By class: how long its events last, and the deviation of the noise on its log-odds.

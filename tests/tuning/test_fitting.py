@@ -17,10 +17,10 @@ from streamsed.detection.model import load_model
 from streamsed.detection.thresholds import with_threshold
 from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label
+from streamsed.recordings.replay import replayed
+from streamsed.recordings.score_set import Take, Tape
 from streamsed.tuning.fitting import Task, fit_alone, fit_together, split
-from streamsed.tuning.replay import replayed
 from streamsed.tuning.search import LITERAL, THRESHOLDS, best_thresholds
-from streamsed.tuning.tape import Take, Tape
 
 FRAME, SECONDS = 0.04, 30.0
 CLASSES = ("dog", "cat", "knock")

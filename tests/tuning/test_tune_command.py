@@ -14,10 +14,10 @@ from streamsed.detection.model import load_model, save_model
 from streamsed.detection.options import StreamOptions
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.scores import FrameScores, peak_scores
-from streamsed.tagging.inputs import find_recordings
+from streamsed.recordings.inputs import find_recordings
+from streamsed.recordings.replay import replayed
 from streamsed.tuning.cards import with_decoder
 from streamsed.tuning.false_alarms import Hearing, rate_bound, record_night
-from streamsed.tuning.replay import replayed
 from tests.audio_files.forms import write_wav
 from tests.detection.feeding import RATE, demo
 

@@ -15,9 +15,9 @@ from streamsed.audio.media import read_audio
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
 from streamsed.fingerprints import content_digest
-from streamsed.teaching.activity import active_spans
+from streamsed.simulation.activity import active_spans
+from streamsed.simulation.catalogue import KINDS
 from streamsed.training.data.array_files import write_array
-from streamsed.training.data.synthetic.catalogue import KINDS
 from streamsed.training.data.takes import TAKES_PER_KIND, Bank, Studio, Take, takes_per_clip
 from streamsed.training.progress import CONSOLE
 

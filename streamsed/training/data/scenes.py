@@ -8,7 +8,7 @@ import numpy as np
 from streamsed.arrays import Doubles, Floats, Indices
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
-from streamsed.teaching.activity import LONGEST_GAP_SECONDS
+from streamsed.simulation.activity import LONGEST_GAP_SECONDS
 from streamsed.training.data.channel import Channel
 from streamsed.training.data.settings import SceneSettings
 from streamsed.training.data.takes import Bank, Sources, Take, pick

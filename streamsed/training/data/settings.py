@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
-from streamsed.training.data.synthetic.catalogue import KINDS
+from streamsed.simulation.catalogue import KINDS
 from streamsed.training.strict import Strict
 
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -12,7 +12,7 @@ import soxr
 
 from streamsed.arrays import Doubles, Floats
 from streamsed.detection.features import FrontEnd
-from streamsed.training.data.damage import damaged
+from streamsed.simulation.rooms import damaged
 
 TAKES_PER_KIND = {"events": 700, "other": 110, "backgrounds": 50}
 MOST_TAKES_PER_CLIP = 26

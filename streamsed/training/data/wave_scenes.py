@@ -15,9 +15,9 @@ from streamsed.arrays import Doubles, Floats
 from streamsed.atomic import text_written_whole
 from streamsed.audio.media import read_audio
 from streamsed.evaluation.labels import Label
-from streamsed.teaching.activity import active_spans
+from streamsed.simulation.activity import active_spans
+from streamsed.simulation.catalogue import KINDS
 from streamsed.training.data.bank import clips_in, kinds_in, source_of
-from streamsed.training.data.synthetic.catalogue import KINDS
 from streamsed.training.data.takes import pick
 
 RATE = 16_000

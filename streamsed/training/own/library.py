@@ -13,7 +13,7 @@ from streamsed.evaluation.cells import class_key
 from streamsed.evaluation.labels import LABEL_SUFFIXES, Label, read_labels
 from streamsed.evaluation.names import match_classes, match_files, some_of
 from streamsed.fingerprints import content_digest
-from streamsed.tagging.inputs import find_recordings
+from streamsed.recordings.inputs import find_recordings
 
 BACKGROUND = "background"
 BACKGROUND_KEYS = (BACKGROUND, "backgrounds")

@@ -12,8 +12,8 @@ from streamsed.arrays import Doubles, Floats
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
 from streamsed.evaluation.labels import Label
-from streamsed.teaching.activity import active_spans
-from streamsed.teaching.made_up import made_up
+from streamsed.simulation.activity import active_spans
+from streamsed.simulation.distractors import made_up
 from streamsed.training.data.settings import OwnSettings
 from streamsed.training.data.takes import Bank, Sources, Studio, Take, takes_per_clip
 from streamsed.training.data.wave_scenes import write_scenes

@@ -11,7 +11,7 @@ from streamsed.arrays import Floats
 from streamsed.audio.media import Block, Media, mix_down
 from streamsed.errors import DataError
 from streamsed.evaluation.labels import Label
-from streamsed.teaching.activity import active_spans
+from streamsed.simulation.activity import active_spans
 from streamsed.training.data.wave_scenes import cropped
 from streamsed.training.own.library import BACKGROUND, Entry
 

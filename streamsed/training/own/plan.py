@@ -11,7 +11,7 @@ from streamsed.detection.limits import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from streamsed.detection.model import DEFAULT_MODEL, load_model
 from streamsed.errors import DataError, ModelError, UsageError
 from streamsed.evaluation.names import some_of
-from streamsed.teaching.band import check_band
+from streamsed.recordings.band import check_band
 from streamsed.training.data.settings import OwnSettings
 from streamsed.training.export.exporter import training_weights
 from streamsed.training.own.library import Library

@@ -18,12 +18,12 @@ from streamsed.evaluation.labels import Label, read_labels
 from streamsed.evaluation.timeline import SECONDS_PER_HOUR
 from streamsed.importing.assembly import decoder_with
 from streamsed.importing.kit import ClassFit
+from streamsed.recordings.replay import replayed
+from streamsed.recordings.score_set import Tape
 from streamsed.training.tagger_head.examples import CLASSES
 from streamsed.training.tagger_head.recipe import HeadRecipe
 from streamsed.training.tagger_head.unmixed import Clips, event_counts, peaks_of, tape_of_files
 from streamsed.tuning.mixing import Mixer
-from streamsed.tuning.replay import replayed
-from streamsed.tuning.tape import Tape
 
 SHARES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 CLEAR_GAIN = 0.005  # of mean AP: for less, the network keeps its say, as it has the better timing

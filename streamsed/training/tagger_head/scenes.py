@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import soxr
-from scipy import fft
 
 from streamsed.arrays import Doubles, Floats
-from streamsed.teaching.activity import active_spans
-from streamsed.teaching.staging import colour, noise
+from streamsed.simulation.activity import active_spans
+from streamsed.simulation.catalogue import KINDS
+from streamsed.simulation.microphones import add_microphone, equalise
+from streamsed.simulation.rooms import damaged
+from streamsed.simulation.synthesis import noise
 from streamsed.training.data.bank import source_of
-from streamsed.training.data.damage import damaged
-from streamsed.training.data.synthetic.catalogue import KINDS
 from streamsed.training.data.takes import pick
 
 RATE, SECONDS = 16_000, 8
@@ -72,28 +72,6 @@ class _Pool:
         return kind, draw
 
 
-def _coloured(samples: Floats, spread_db: float, random: np.random.Generator) -> Floats:
-    size = fft.next_fast_len(len(samples), real=True)
-    gains = colour(size, spread_db, random.normal(0, spread_db / 3), random).astype(np.float32)
-    coloured: Floats = fft.irfft(fft.rfft(samples, size) * gains, size)[: len(samples)]
-    return coloured
-
-
-def _through_microphone(samples: Floats, random: np.random.Generator) -> Floats:
-    if random.random() < 0.4:
-        hz, spectrum = fft.rfftfreq(len(samples), 1 / RATE) + 1, fft.rfft(samples)
-        low_hz, high_hz = random.choice([1, 100, 200, 400]), random.choice([3600, 3800, 5500, 7000, 9000])
-        spectrum *= ((hz < high_hz) / np.sqrt(1 + (low_hz / hz) ** 4)).astype(np.float32)
-        samples = fft.irfft(spectrum, len(samples))
-    samples = samples / (np.abs(samples).max() + np.float32(1e-9))
-    if random.random() < 0.12:  # overloaded, or behind an automatic gain
-        driven = samples * np.float32(10 ** random.uniform(0.2, 1.5))
-        samples = np.tanh(driven) if random.random() < 0.5 else driven.clip(-1, 1)
-    steps = np.float32(2 ** random.uniform(7, 16))  # a quiet camera has few bits left
-    rounded: Floats = 0.5 * (samples * steps).round() / steps
-    return rounded
-
-
 class SceneMixer:
     """`synthetic` says for how many recordings each synthetic kind counts."""
 
@@ -116,7 +94,7 @@ class SceneMixer:
         self._add_bed(scene, random)
         for _ in range(pick(SOUND_COUNTS, random)):
             self._add_bout(scene, random)
-        return Scene(_through_microphone(scene.samples, random), scene.spans)
+        return Scene(add_microphone(scene.samples, RATE, random), scene.spans)
 
     def _add_bed(self, scene: Scene, random: np.random.Generator) -> None:
         choice, length = random.random(), len(scene.samples)
@@ -126,7 +104,7 @@ class SceneMixer:
             bed = noise(length, random).astype(np.float32)
         else:
             kind, draw = self._beds.bout(random)
-            bed = np.pad(_coloured(draw()[0], 3, random), (0, length), "symmetric")[:length]
+            bed = np.pad(equalise(draw()[0], 3, random), (0, length), "symmetric")[:length]
             scene.spans.append((kind, 0, SECONDS))
         scene.samples[:] = bed / (bed.std() + 1e-9) * (0.1 if random.random() < 0.2 else 1)
 
@@ -145,7 +123,7 @@ class SceneMixer:
         level = np.concatenate([dry[first:stop] for first, stop in (every * RATE).astype(int)]).std()
         heard = dry[round(lead * RATE) :][: len(scene.samples)]
         if heard.any():
-            wet = _coloured(damaged(heard, self._rooms, RATE, random)[: len(heard)], 3.5, random)
+            wet = equalise(damaged(heard, self._rooms, RATE, random)[: len(heard)], 3.5, random)
             gain = 10 ** (random.uniform(*SNR_DB) / 20) * heard.std() / (level * wet.std() + 1e-12)
             scene.samples[:] += wet * np.float32(gain)
             scene.spans.extend((kind, onset, offset) for onset, offset in (every - lead).tolist())

@@ -10,11 +10,11 @@ from streamsed.detection.card import DecoderSettings
 from streamsed.detection.engine import Engine
 from streamsed.detection.options import StreamOptions
 from streamsed.errors import DataError
-from streamsed.tagging.inputs import Recording
+from streamsed.recordings.inputs import Recording
+from streamsed.recordings.replay import Replay
+from streamsed.recordings.score_set import Tape, record_tape
 from streamsed.training.further import average_precision
 from streamsed.training.tagger_head.recipe import HeadRecipe
-from streamsed.tuning.replay import Replay
-from streamsed.tuning.tape import Tape, record_tape
 
 FEWEST_CLIPS = 3  # of a class, for its average precision to count
 

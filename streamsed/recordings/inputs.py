@@ -13,7 +13,6 @@ from streamsed.audio.urls import is_url
 from streamsed.errors import UsageError
 from streamsed.fingerprints import change_stamp
 from streamsed.label_names import as_file_name
-from streamsed.tagging.output_folder import NOTES_FOLDER
 
 # A file with one of these endings is expected to be a recording, so it is an error when it cannot be read.
 MEDIA_SUFFIXES = re.compile(
@@ -30,6 +29,8 @@ MEDIA_SIGNATURES = re.compile(
 SYSTEM_FOLDERS = {"$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir"}
 CLIP_NAME = re.compile(r"\d{5,}\.\d{3}_(.+)\.wav")
 RESUME_SUFFIX = ".streamsed-resume"
+# Holds a note of digests for each output, so that workers on many machines need no lock. Ends in its format's version.
+NOTES_FOLDER = ".streamsed-written-1"
 
 
 @dataclass(frozen=True, slots=True)

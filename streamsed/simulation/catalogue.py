@@ -7,9 +7,9 @@ import numpy as np
 import soxr
 
 from streamsed.arrays import Doubles, Floats
-from streamsed.teaching.activity import active_spans
-from streamsed.training.data.synthetic import alarms, beds, music
-from streamsed.training.data.synthetic.parts import RATE
+from streamsed.simulation import alarms, beds, music
+from streamsed.simulation.activity import active_spans
+from streamsed.simulation.synthesis import RATE
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from streamsed.arrays import Doubles
-from streamsed.training.data.synthetic.parts import (
+from streamsed.simulation.synthesis import (
     RATE,
     between,
     drift,

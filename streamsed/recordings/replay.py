@@ -10,8 +10,8 @@ from streamsed.detection.clock import Clock
 from streamsed.detection.decoder import Decoder
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.timeline import TICKS_PER_FILE, TICKS_PER_SECOND, Spans, to_ticks
-from streamsed.tagging.scan import SEAM_SECONDS
-from streamsed.tuning.tape import Tape, settling_frames
+from streamsed.recordings.scan import SEAM_SECONDS
+from streamsed.recordings.score_set import Tape, settling_frames
 
 
 def event_frames(scores: Floats, early: Floats, settings: DecoderSettings, frame_seconds: float) -> Indices:

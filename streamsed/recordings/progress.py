@@ -7,8 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from streamsed.tagging.inputs import Recording
-from streamsed.tagging.summary import clock
+from streamsed.recordings.inputs import Recording
 
 if TYPE_CHECKING:
     import rich.progress
@@ -17,6 +16,11 @@ FIRST_BAR_SECONDS, BAR_SECONDS = 0.7, 0.15
 FIRST_LINE_SECONDS, LINE_SECONDS = 5.0, 30.0
 
 log = logging.getLogger(__name__)
+
+
+def clock(seconds: float) -> str:
+    minutes, second = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
 
 
 class Progress:

@@ -10,9 +10,9 @@ from streamsed.errors import AudioError
 from streamsed.evaluation.detector_output import DetectorOutput
 from streamsed.evaluation.pairing import Truth
 from streamsed.evaluation.scores import FrameScores
+from streamsed.recordings.inputs import Recording, find_recordings
+from streamsed.recordings.progress import Progress
 from streamsed.tagging.detect import Detections, detect_files
-from streamsed.tagging.inputs import Recording, find_recordings
-from streamsed.tagging.progress import Progress
 
 
 def _detect(

@@ -14,9 +14,9 @@ from streamsed.detection.events import Update
 from streamsed.detection.features import SILENCE_DBFS
 from streamsed.detection.options import StreamOptions
 from streamsed.evaluation.scores import FrameScores
-from streamsed.tagging.inputs import Recording
-from streamsed.tagging.progress import Progress
-from streamsed.tagging.scan import Scan, run_scans
+from streamsed.recordings.inputs import Recording
+from streamsed.recordings.progress import Progress
+from streamsed.recordings.scan import Scan, run_scans
 
 SILENCE_SECONDS = 21  # over two of the papers' windows
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from streamsed.arrays import Doubles
-from streamsed.training.data.synthetic.parts import between, drift, lagged, levelled, resonant, timbre, times, tone
+from streamsed.simulation.synthesis import between, drift, lagged, levelled, resonant, timbre, times, tone
 
 SECONDS = 8
 

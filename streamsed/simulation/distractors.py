@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from streamsed.arrays import Doubles, Floats
-from streamsed.teaching.staging import noise
+from streamsed.simulation.synthesis import noise
 
 SECONDS = 2.5
 Random = np.random.Generator

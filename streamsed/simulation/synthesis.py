@@ -1,4 +1,4 @@
-"""Oscillators, gates and resonances, from which the sounds are put together. All run at RATE."""
+"""The synthesiser: noise, and oscillators, gates and resonances at RATE, from which the sounds are put together."""
 
 from collections.abc import Sequence
 
@@ -12,6 +12,23 @@ from streamsed.arrays import Doubles
 RATE = 16_000
 TABLE_SIZE = 2048
 HARMONICS = np.arange(1, 161)
+
+
+def colour(size: int, spread_db: float, slope_db: float, random: Generator) -> Doubles:
+    """Smooth gains for the bins of an FFT of `size`, over the eight octaves at its top."""
+    octaves = np.log2(np.maximum(rfftfreq(size, 0.5), 2**-8))
+    knots = np.arange(-8, 1)
+    gains: Doubles = 10 ** (np.interp(octaves, knots, random.normal(slope_db * knots, spread_db)) / 20)
+    return gains
+
+
+def noise(length: int, random: Generator, spread_db: float = 3.0) -> Doubles:
+    """Of unit power, and a colour between white and brown."""
+    size = next_fast_len(length, real=True)
+    spectrum = rfft(random.standard_normal(size)) * colour(size, spread_db, random.uniform(-6, 0), random)
+    samples: Doubles = irfft(spectrum, size)[:length]
+    samples /= samples.std()
+    return samples
 
 
 def times(seconds: float) -> Doubles:

@@ -1,0 +1,1 @@
+"""Rooms, microphones and synthetic sounds, for `teach` and `train`."""
