@@ -27,10 +27,14 @@ RUN_SECONDS = 30
 RESAMPLES = 500
 
 
-def fitted(cards, tapes, task):
+def fitted(cards, score_sets, task):
     """As `streamsed fuse` does it: each model alone, and then all together."""
-    alone = [fit_alone(card, own, task) for card, own in zip(cards, tapes, strict=True)]
-    return alone if len(cards) == 1 else [*alone, fit_together(cards, [tape for own in tapes for tape in own], task)]
+    alone = [fit_alone(card, own, task) for card, own in zip(cards, score_sets, strict=True)]
+    return (
+        alone
+        if len(cards) == 1
+        else [*alone, fit_together(cards, [score_set for own in score_sets for score_set in own], task)]
+    )
 
 
 def gain_interval(fused, member, truth):
@@ -41,19 +45,21 @@ def gain_interval(fused, member, truth):
     return "{:+.3f} to {:+.3f}".format(*np.quantile(rates[:, 0] - rates[:, 1], [0.025, 0.975]))
 
 
-def fit_seconds(cards, tapes, task, truth):
+def fit_seconds(cards, score_sets, task, truth):
     """For the scenes over and over, to an hour."""
     scenes = {f"{number}": scene for number, scene in enumerate(np.resize(list(truth), SCENES_IN_AN_HOUR))}
 
-    def lengthened(tape):
-        takes = {take.file: take for take in tape.takes}
-        durations = {name: tape.durations[scene] for name, scene in scenes.items()}
-        return replace(tape, takes=[replace(takes[scenes[name]], file=name) for name in scenes], durations=durations)
+    def lengthened(score_set):
+        stretches = {stretch.file: stretch for stretch in score_set.stretches}
+        durations = {name: score_set.durations[scene] for name, scene in scenes.items()}
+        return replace(
+            score_set, stretches=[replace(stretches[scenes[name]], file=name) for name in scenes], durations=durations
+        )
 
     task = replace(task, truth={name: truth[scene] for name, scene in scenes.items()})
-    tapes = [list(map(lengthened, own)) for own in tapes]
+    score_sets = [list(map(lengthened, own)) for own in score_sets]
     began = time.process_time()
-    fitted(cards, tapes, task)[-1].evaluation(task.truth, {})
+    fitted(cards, score_sets, task)[-1].evaluation(task.truth, {})
     return time.process_time() - began
 
 
@@ -87,11 +93,11 @@ def main():
     truth = Truth(shared.bank / "dev_scenes" / "labels.tsv", None, {}, skip_missing=False)
     truth.labels = dict(list(truth.labels.items())[: arguments.scenes])
     recordings = labelled_recordings(truth, shared.bank / "dev_scenes" / "audio", truth.classes)
-    tapes = {name: record_networks(model, recordings, running, truth.skip) for name, model in models.items()}
+    score_sets = {name: record_networks(model, recordings, running, truth.skip) for name, model in models.items()}
 
     rows, timings = {}, []
     for group in groups:
-        members, own_tapes = [models[name] for name in group], [tapes[name] for name in group]
+        members, own_tapes = [models[name] for name in group], [score_sets[name] for name in group]
         cards = [model.card for model in members]
         labels = merged_card(cards).on_by_default
         fitted_on, held_out = split(truth.labels, 0.5, labels)

@@ -9,7 +9,7 @@ from streamsed.detection.model import load_model
 from streamsed.detection.thresholds import with_odds, with_threshold
 from streamsed.importing.names import AUDIOSET_NAMES
 from streamsed.training.tagger_head.recipe import load_head_recipe
-from streamsed.training.tagger_head.unmixed import Clips, event_counts, peaks_of, tape_of_files
+from streamsed.training.tagger_head.unmixed import Clips, event_counts, peaks_of, score_clips
 
 CLASSES = tuple(AUDIOSET_NAMES)
 HOME_CLASSES = load_model("home").classes
@@ -47,17 +47,17 @@ def report(name, clips, peaks, counts, seconds):
 def models(shared):
     clips = held_out_clips(shared)
     for model in map(load_model, shared.models):
-        tape, decoder = (
-            tape_of_files(Engine(model), clips.paths, [each for each in CLASSES if each in model.classes]),
+        score_set, decoder = (
+            score_clips(Engine(model), clips.paths, [each for each in CLASSES if each in model.classes]),
             model.card.decoder,
         )
         trials = {
             label: [with_threshold(decoder[label], with_odds(decoder[label].threshold, each)) for each in ODDS]
             for label in ALERTS
         }
-        counts = {label: event_counts(tape, label, own) for label, own in trials.items()}
-        seconds = np.array([*tape.durations.values()])
-        report(model.name, clips, peaks_of(tape, CLASSES), counts, seconds)
+        counts = {label: event_counts(score_set, label, own) for label, own in trials.items()}
+        seconds = np.array([*score_set.durations.values()])
+        report(model.name, clips, peaks_of(score_set, CLASSES), counts, seconds)
     show("clips", count=len(seconds), harmless_minutes=seconds[np.isin(clips.kinds, HARMLESS_KINDS)].sum() / 60)
 
 

@@ -184,5 +184,5 @@ class NetworkSource(Source):
         if getattr(error.__context__, "errno", None) != errno.EIO:
             return f"{error.cause}; check that a media player can play the URL"
         # FFmpeg has this one error for a name that is not found and for every fault of TLS.
-        tls = ", and its certificate (for a self-signed one, set `verify_tls: false`)" * self._url.scheme.endswith("s")
-        return f"no connection; check the host's name{tls}"
+        tls = ", and its certificate (for a self-signed one, set `verify_tls: false`)"
+        return f"no connection; check the host's name{tls if self._url.scheme.endswith('s') else ''}"

@@ -19,7 +19,7 @@ HEADER_BYTES = 2**14
 HELD_BACK_SECONDS = 0.25
 
 
-class Recording:
+class RecordingWriter:
     """The file appears with the first sound, and can be played from then on, whatever ends this process.
 
     Its header gets the length at the end of the `with` statement.

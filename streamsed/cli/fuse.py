@@ -55,18 +55,22 @@ def _fuse(arguments: argparse.Namespace) -> int:
     # Of a tagger's hundreds of classes, only those that can be fitted are scored.
     wanted = {*scored, *(sound.label for sounds in truth.labels.values() for sound in sounds)}
     models = [replace(model, card=narrowed(model.card, wanted, cards)) for model in models]
-    cards, tapes = [model.card for model in models], []
+    cards, score_sets = [model.card for model in models], []
     for model in models:
         log.info("Scoring with %s", model.name)
-        tapes.append(record_networks(model, recordings, running, truth.skip))
-    truth.check_times(tapes[-1][-1].durations)
+        score_sets.append(record_networks(model, recordings, running, truth.skip))
+    truth.check_times(score_sets[-1][-1].durations)
 
     fitted_on, held_out = split(truth.labels, arguments.hold_out, scored)
-    tapes = [[tape.only(truth.labels) for tape in own] for own in tapes]
+    score_sets = [[score_set.only(truth.labels) for score_set in own] for own in score_sets]
     weightings = [arguments.weights] if arguments.weights else WEIGHTINGS
     task = Task(fitted_on, scored, arguments.objective, weightings, fit_others=arguments.labels is None)
-    alone = [fit_alone(card, own, task) for card, own in zip(cards, tapes, strict=True)]
-    fit = alone[0] if len(cards) == 1 else fit_together(cards, [tape for own in tapes for tape in own], task)
+    alone = [fit_alone(card, own, task) for card, own in zip(cards, score_sets, strict=True)]
+    fit = (
+        alone[0]
+        if len(cards) == 1
+        else fit_together(cards, [score_set for own in score_sets for score_set in own], task)
+    )
     evaluation = fit.evaluation(fitted_on, held_out) | {"files_missing": truth.missing}
     card = replace(
         widened(fit.card, card), description=arguments.description or fit.card.description, evaluation=evaluation

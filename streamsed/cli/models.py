@@ -34,8 +34,8 @@ def _list_models() -> None:
         except ModelError as error:
             log.warning("%s", error)
             continue
-        default = " (default)" * (name == DEFAULT_MODEL)
-        off = f", and {len(card.off_by_default)} off" * bool(card.off_by_default)
+        default = " (default)" if name == DEFAULT_MODEL else ""
+        off = f", and {len(card.off_by_default)} off" if card.off_by_default else ""
         rows.append([name + default, f"{len(card.on_by_default)}{off}", band(card.members[0]), card.description])
     print(table(rows))
     if own:

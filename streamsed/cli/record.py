@@ -13,7 +13,7 @@ from rich.progress import Progress
 
 from streamsed.atomic import claimed
 from streamsed.audio.local import FileSource
-from streamsed.audio.recording import Recording
+from streamsed.audio.recording import RecordingWriter
 from streamsed.audio.sources import Source
 from streamsed.cli.listen import add_raw_flag
 from streamsed.errors import AudioError, SettingsError, UsageError
@@ -63,7 +63,7 @@ def _of_text(text: str, raw: str | None) -> tuple[Source, StreamSettings]:
     return source, stream
 
 
-def _copy(source: Source, stream: StreamSettings, recording: Recording, seconds: float) -> None:
+def _copy(source: Source, stream: StreamSettings, recording: RecordingWriter, seconds: float) -> None:
     is_stopping = is_waiting = False
 
     def stop(_: int) -> None:
@@ -95,7 +95,7 @@ def _copy(source: Source, stream: StreamSettings, recording: Recording, seconds:
         raise AudioError(f"{source.shown}: the stream stopped")
 
 
-def _record(arguments: argparse.Namespace, recording: Recording) -> None:
+def _record(arguments: argparse.Namespace, recording: RecordingWriter) -> None:
     out = arguments.out
     if out.is_dir() or (out.is_file() and out.stat().st_size and not arguments.overwrite):
         raise UsageError(f"{out} exists; choose another name, or pass --overwrite")
@@ -116,7 +116,7 @@ def _record(arguments: argparse.Namespace, recording: Recording) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not 0 < arguments.seconds < math.inf:
         raise UsageError("--seconds must be above 0")
-    recording = Recording(arguments.out)
+    recording = RecordingWriter(arguments.out)
     with claimed(arguments.out):
         _record(arguments, recording)
     level = f"peak {20 * math.log10(recording.peak):.0f} dBFS" if recording.peak else "all silent; is it muted?"

@@ -20,8 +20,8 @@ from streamsed.errors import AudioError, UsageError
 from streamsed.evaluation.event_metrics import event_figures
 from streamsed.recordings.inputs import find_recordings
 from streamsed.recordings.labelled import labelled_recordings
-from streamsed.recordings.replay import replayed
-from streamsed.recordings.score_set import record_tape
+from streamsed.recordings.replay import replay_events
+from streamsed.recordings.score_set import score_recordings
 from streamsed.tuning.cards import with_decoder
 from streamsed.tuning.false_alarms import quietened, record_night
 from streamsed.tuning.fitting import split
@@ -68,10 +68,13 @@ def _for_best_f1(engine: Engine, options: StreamOptions, arguments: argparse.Nam
     recordings = labelled_recordings(truth, arguments.audio, engine.model.classes)
     truth.check_classes(engine.model.classes, list(start))
     split(truth.labels, None, list(start))  # with nothing to fit, it is refused before any work
-    tape = record_tape(engine, recordings, options, truth.skip)
-    truth.check_times(tape.durations)
-    decoder = best_thresholds(tape, truth.labels, start, "f1", LITERAL).decoder
-    sides = [event_figures(truth.labels, replayed(tape, side), list(side), tape.durations) for side in (start, decoder)]
+    score_set = score_recordings(engine, recordings, options, truth.skip)
+    truth.check_times(score_set.durations)
+    decoder = best_thresholds(score_set, truth.labels, start, "f1", LITERAL).decoder
+    sides = [
+        event_figures(truth.labels, replay_events(score_set, side), list(side), score_set.durations)
+        for side in (start, decoder)
+    ]
     return decoder, partial(print_retuning, start, decoder, sides)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
 from streamsed.detection.features import FrontEndSettings
@@ -10,6 +10,7 @@ from streamsed.detection.features import FrontEndSettings
 MODEL_FORMAT = 2
 LONGEST_MEDIAN = 31
 HOLD_ODDS = 6.0
+STORED_MIN_COSINE = "bar"  # the key of a taught class's `min_cosine` in a model file
 Activation = Literal["none", "sigmoid", "softmax"]
 
 
@@ -157,7 +158,7 @@ class TaughtClass:
     label: str
     member: int  # the same for all of a model's taught classes
     direction: tuple[float, ...]
-    bar: float  # the cosine with `direction` that scores 0.5
+    min_cosine: float  # the cosine with `direction` that scores 0.5
     clips: tuple[str, ...]  # a digest of each that it was taught from
     found_when_left_out: int | None  # how many of those; None if there was no other to learn from
 
@@ -223,9 +224,22 @@ def _member_from(plain: dict[str, Any]) -> Member:
     return ImportedMember(**_with_tuples(fields, signature=signature, origin=origin, outputs=outputs))
 
 
+def _rename_key(fields: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+    return {new if key == old else key: value for key, value in fields.items()}
+
+
+def card_to_plain(card: Card) -> dict[str, Any]:
+    """As a model file stores it, in JSON."""
+    plain = asdict(card)
+    return plain | {"taught": [_rename_key(each, "min_cosine", STORED_MIN_COSINE) for each in plain["taught"]]}
+
+
 def card_from(plain: dict[str, Any]) -> Card:
-    """The inverse of dataclasses.asdict, after a trip through JSON."""
+    """The inverse of `card_to_plain`, after a trip through JSON."""
     members = tuple(map(_member_from, plain["members"]))
     decoder = {label: DecoderSettings(**plain["decoder"][label]) for label in plain["classes"]}
-    taught = tuple(TaughtClass(**_with_tuples(each)) for each in plain.get("taught", ()))
+    taught = tuple(
+        TaughtClass(**_with_tuples(_rename_key(each, STORED_MIN_COSINE, "min_cosine")))
+        for each in plain.get("taught", ())
+    )
     return Card(**_with_tuples(plain, members=members, decoder=decoder, taught=taught))

@@ -48,7 +48,7 @@ def _trained_line(member: TrainedMember) -> str:
         timing = f"Windows of {member.span_seconds:g} s"
     line = (
         f"{timing}; a score every {1000 * member.score_seconds:g} ms. Hears {band(member)}, in {front_end.bands} bands "
-        f"and {front_end.channels} channel{'s' * (front_end.channels > 1)}."
+        f"and {front_end.channels} channel{'s' if front_end.channels > 1 else ''}."
     )
     if training.keys() >= {"parameters", "steps"}:
         line += f" {training['parameters']:,} parameters, trained for {training['steps']:,} steps."
@@ -137,14 +137,17 @@ def class_table(card: Card, labels: Sequence[str], with_names: bool = False) -> 
     columns = BY_CLASS if by_class else {}
     rows = [
         [
-            label + " (off)" * (label in off),
+            f"{label} (off)" if label in off else label,
             _figure(card.decoder[label].threshold),
             *(_figure(by_class.get(label, {}).get(key)) for key in columns),
-            *["; ".join(names.get(label, ()))] * with_names,
         ]
         for label in labels
     ]
-    return table([["class", "threshold", *columns.values(), *["the tagger's names"] * with_names], *rows])
+    headings = ["class", "threshold", *columns.values()]
+    if with_names:
+        headings.append("the tagger's names")
+        rows = [[*row, "; ".join(names.get(label, ()))] for label, row in zip(labels, rows, strict=True)]
+    return table([headings, *rows])
 
 
 def _off_line(card: Card) -> str:

@@ -13,7 +13,7 @@ from streamsed.detection.decoder import Decided, Decoder
 from streamsed.detection.frame_queue import FrameQueue
 
 
-class Inputs(NamedTuple):
+class GroupInputs(NamedTuple):
     """What a group's scores are made from: a queue for each of its members."""
 
     numbers: Sequence[int]  # of the members
@@ -27,7 +27,7 @@ class ClassGroup:
     """It holds its scores until the stream's other groups have them too."""
 
     def __init__(
-        self, inputs: Inputs, settings: Mapping[str, DecoderSettings], clock: Clock, levels: FrameQueue
+        self, inputs: GroupInputs, settings: Mapping[str, DecoderSettings], clock: Clock, levels: FrameQueue
     ) -> None:
         self.inputs, self._levels = inputs, levels
         self.decoder = Decoder(settings, clock, inputs.early_lead)

@@ -10,7 +10,7 @@ from streamsed.arrays import Floats
 FEW_FRAMES = 6  # of live audio: taken one by one, they need fewer calls
 
 
-def held(scores: Floats, before: Floats, odds: Floats | float) -> Floats:
+def hold_scores(scores: Floats, before: Floats, odds: Floats | float) -> Floats:
     """Each frame is the one before it, clamped between its own score and that score with its odds times `odds`.
 
     `scores` is (frames, ...), and `before` is the last frame of the previous call.

@@ -12,11 +12,11 @@ import numpy as np
 from streamsed.arrays import Floats
 from streamsed.detection.card import HOLD_ODDS, ImportedMember
 from streamsed.detection.classifier import Classifier, Outputs, levelled
-from streamsed.detection.hold import held
+from streamsed.detection.hold import hold_scores
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
 from streamsed.detection.scorer import Frames, Request
-from streamsed.detection.stored import stored
+from streamsed.detection.stored import read_array
 from streamsed.detection.tagger_gate import BANDS, Gate, band_power, prominence
 
 GRAPH = "graph"  # the name of the array that holds the tagger's own file
@@ -84,7 +84,7 @@ class ImportedScorer:
         assert isinstance(member, ImportedMember)
         self._member, self._hop, self._length = member, member.hop_frames, member.signature.window_samples
         self._classifier = Classifier(
-            stored(model, member.prefix + GRAPH).tobytes(), model.path, member.signature, options
+            read_array(model, member.prefix + GRAPH).tobytes(), model.path, member.signature, options
         )
         self.early_lead: int | None = member.lookahead_frames
         self.embedding_units = embed * member.signature.embedding_units
@@ -205,7 +205,7 @@ class ImportedScorer:
             late.append(self._finish(track, final_length))
         sums = np.concatenate(late)
         means = sums[:, :-1] / sums[:, -1:]
-        scores = held(means[:, :count], track.last_scores, HOLD_ODDS)
+        scores = hold_scores(means[:, :count], track.last_scores, HOLD_ODDS)
         track.last_scores = scores[-1] if len(scores) else track.last_scores
         return Frames(scores, np.concatenate(early), means[:, count + 1 :], means[:, count : count + 1])
 

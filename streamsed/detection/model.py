@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 
 from streamsed.atomic import written_whole
 from streamsed.bundled import MODELS
-from streamsed.detection.card import MODEL_FORMAT, Card, card_from
+from streamsed.detection.card import MODEL_FORMAT, Card, card_from, card_to_plain
 from streamsed.detection.limits import MAX_MODEL_BYTES
 from streamsed.detection.onnx_format import ModelProto, reads_other_files
 from streamsed.errors import ModelError
@@ -133,7 +133,7 @@ def load_model(name_or_path: str | Path | None = None) -> Model:
 def save_model(model: Model) -> None:
     card, blank = replace(model.card, format=MODEL_FORMAT), "0" * 64
     model.proto.ClearField("metadata_props")
-    model.proto.metadata_props.add(key=CARD_KEY, value=json.dumps(asdict(card)))
+    model.proto.metadata_props.add(key=CARD_KEY, value=json.dumps(card_to_plain(card)))
     checksum = model.proto.metadata_props.add(key=CHECKSUM_KEY, value=blank)
     checksum.value = _file_checksum(model.proto.SerializeToString(), blank)
     data = model.proto.SerializeToString()

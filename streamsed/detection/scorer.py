@@ -43,7 +43,7 @@ class Scorer(Protocol):
     def score(self, requests: Sequence[Request]) -> list[Frames]: ...
 
 
-def lengthened(features: Floats, frames: int) -> Floats:
+def mirror_pad(features: Floats, frames: int) -> Floats:
     """Mirrored at the end up to `frames`. Silence there would be an event of its own."""
     missing = frames - features.shape[1]
     return np.pad(features, [(0, 0), (0, missing), (0, 0)], mode="symmetric") if missing > 0 else features

@@ -11,11 +11,11 @@ from streamsed.errors import ModelError
 _ONNX_TYPES = {"<f4": 1, "|u1": 2, "|i1": 3, "<i4": 6, "<f2": 10}
 
 
-def holds(model: Model, name: str) -> bool:
+def has_array(model: Model, name: str) -> bool:
     return any(each.name == name for each in model.proto.graph.initializer)
 
 
-def stored(model: Model, name: str) -> NDArray[Any]:
+def read_array(model: Model, name: str) -> NDArray[Any]:
     types = {number: name for name, number in _ONNX_TYPES.items()}
     for each in model.proto.graph.initializer:
         if each.name == name:
@@ -23,13 +23,13 @@ def stored(model: Model, name: str) -> NDArray[Any]:
     raise ModelError(f"{model.path} is damaged, as it lacks {name}: copy it again")
 
 
-def stored_under(model: Model, prefix: str) -> dict[str, NDArray[Any]]:
-    """The inverse of `storing`."""
+def read_arrays(model: Model, prefix: str) -> dict[str, NDArray[Any]]:
+    """The inverse of `with_arrays`."""
     names = [each.name for each in model.proto.graph.initializer if each.name.startswith(prefix)]
-    return {name.removeprefix(prefix): stored(model, name) for name in names}
+    return {name.removeprefix(prefix): read_array(model, name) for name in names}
 
 
-def storing(model: Model, prefix: str, **arrays: NDArray[Any]) -> Model:
+def with_arrays(model: Model, prefix: str, **arrays: NDArray[Any]) -> Model:
     """A copy in which `arrays` take the place of all that was under `prefix`."""
     proto = type(model.proto)()
     proto.CopyFrom(model.proto)

@@ -9,7 +9,7 @@ import numpy as np
 from streamsed.arrays import Floats
 from streamsed.detection.analysis import Analysed
 from streamsed.detection.card import DecoderSettings
-from streamsed.detection.class_group import ClassGroup, Inputs
+from streamsed.detection.class_group import ClassGroup, GroupInputs
 from streamsed.detection.clock import Clock
 from streamsed.detection.events import Event, Update
 from streamsed.detection.features import FeatureStream
@@ -63,16 +63,18 @@ class Stream:
             for number, width in zip(numbers, widths, strict=True)
         ]
 
-    def _inputs(self, choice: Choice) -> list[tuple[Sequence[str], Inputs]]:
+    def _inputs(self, choice: Choice) -> list[tuple[Sequence[str], GroupInputs]]:
         groups = []
         for fusion in choice.fusions:
             numbers, lead = fusion.numbers, self._layout.early_lead(fusion.numbers)
             late, early = self._queues_of(numbers, "scores"), self._queues_of(numbers if lead else (), "early_scores")
-            groups.append((fusion.labels, Inputs(numbers, late, early, lead or 0, fusion.fused)))
+            groups.append((fusion.labels, GroupInputs(numbers, late, early, lead or 0, fusion.fused)))
         if heads := choice.taught:
             pool = Pool.of(self._layout.card.members[heads.member], self._clock.frame_seconds)
             queues = [queue for part in heads.parts for queue in self._queues_of([heads.member], part)]
-            groups.append((heads.labels, Inputs([heads.member], queues, [], 0, lambda own: heads.scores(pool, *own))))
+            groups.append(
+                (heads.labels, GroupInputs([heads.member], queues, [], 0, lambda own: heads.scores(pool, *own)))
+            )
         return groups
 
     def is_due(self, checked: Floats) -> bool:
@@ -151,7 +153,7 @@ class Stream:
         early_scores = self._in_order(early) if self._has_early_scores else None
         return Update(events, scores, levels, early_scores, embeddings, self._clock, first)
 
-    def _known_at(self, inputs: Inputs, frame: int) -> float:
+    def _known_at(self, inputs: GroupInputs, frame: int) -> float:
         """How many seconds of sound it takes to decode `frame`, less a microsecond for rounding."""
         frames = 0.0
         for number in inputs.numbers:

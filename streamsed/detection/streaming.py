@@ -13,11 +13,11 @@ import numpy as np
 
 from streamsed.arrays import Floats
 from streamsed.detection.card import TrainedMember
-from streamsed.detection.hold import held
+from streamsed.detection.hold import hold_scores
 from streamsed.detection.median import Median
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
-from streamsed.detection.scorer import Frames, Request, lengthened
+from streamsed.detection.scorer import Frames, Request, mirror_pad
 from streamsed.detection.session import Session, graph_session
 
 CELLS_PER_CALL = 12  # over all the streams of a block call: more would no longer fit a CPU's cache
@@ -52,7 +52,7 @@ class StreamingScorer:
         assert isinstance(member, TrainedMember)
         self._model, self._member, self._options = model, member, options
         self._classes = len(member.classes)
-        self._embedding = ["embedding"] * embed
+        self._embedding = ["embedding"] if embed else []
         self._step = self._open_graph("step", ["next_state", "taps", "scores", *self._embedding])
         self._refresh = self._open_graph("refresh", ["next_sums", "next_attention"])
         self._median = Median(member.median_lengths, member.median_ahead)
@@ -60,7 +60,7 @@ class StreamingScorer:
         self._lag = member.lookahead_steps * member.scores_per_step
         self._lead = self._lag + self._median.after
         self.early_lead: int | None = self._lead
-        self.embedding_units: int = embed * self._step.output_shapes["embedding"][-1]
+        self.embedding_units: int = self._step.output_shapes["embedding"][-1] if embed else 0
         no_scores = np.zeros((0, self._classes), np.float32)
         self._nothing = Frames(no_scores, no_scores, np.zeros((0, self.embedding_units), np.float32))
 
@@ -116,7 +116,7 @@ class StreamingScorer:
         if last:
             track.least_frames = per_step
             frames = track.features.shape[1] + ahead
-            track.features = lengthened(track.features, frames + (track.used - frames) % per_step)
+            track.features = mirror_pad(track.features, frames + (track.used - frames) % per_step)
 
     @staticmethod
     def _take(tracks: Sequence[_Track], frames: int) -> Floats:
@@ -180,7 +180,7 @@ class StreamingScorer:
         for length, group in by_length.items():
             rows = np.array(list(group.values())).swapaxes(0, 1)  # (rows, streams, both heads' classes)
             last_scores = np.array([requests[index].track.last_scores for index in group])
-            late = held(self._median(rows[..., : self._classes]), last_scores, self._hold_odds)
+            late = hold_scores(self._median(rows[..., : self._classes]), last_scores, self._hold_odds)
             early = rows[span:, :, self._classes :]
             for place, index in enumerate(group):
                 track = requests[index].track

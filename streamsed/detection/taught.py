@@ -1,6 +1,6 @@
-"""Scores taught classes. Each is a direction among the prints of sounds, and a frame scores by its cosine with it.
+"""Scores taught classes. Each is a direction in a space of embeddings, and a frame scores by its cosine with it.
 
-A frame's print is its member's embedding, summed over the last moment, whitened, and scaled to a length of 1.
+The embedding that is compared is the member's own, summed over the last moment, whitened, and scaled to a length of 1.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ import numpy as np
 from streamsed.arrays import Floats
 from streamsed.detection.card import ImportedMember, Member, TaughtClass
 from streamsed.detection.model import Model
-from streamsed.detection.stored import stored
+from streamsed.detection.stored import read_array
 
 POOL_SECONDS = 0.8
 LOG_ODDS_PER_COSINE = 20.0
@@ -22,14 +22,15 @@ def reference_prefix(member: Member) -> str:
     return f"{member.prefix}reference/"
 
 
-def unit(vectors: Floats) -> Floats:
+def normalise(vectors: Floats) -> Floats:
+    """Scales each to a length of 1."""
     scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
     return scaled
 
 
-def as_score(cosines: Floats, bars: Floats | float) -> Floats:
-    """0.5 at the bar."""
-    scores: Floats = 1 / (1 + np.exp(LOG_ODDS_PER_COSINE * (bars - cosines)))
+def as_score(cosines: Floats, min_cosines: Floats | float) -> Floats:
+    """A sigmoid of the cosines, which is 0.5 at `min_cosines`."""
+    scores: Floats = 1 / (1 + np.exp(LOG_ODDS_PER_COSINE * (min_cosines - cosines)))
     return scores
 
 
@@ -62,10 +63,13 @@ class Whitening:
 
     @classmethod
     def of(cls, model: Model, member: Member) -> Self:
-        return cls(*(stored(model, reference_prefix(member) + name).astype(np.float32) for name in ("mean", "matrix")))
+        return cls(
+            *(read_array(model, reference_prefix(member) + name).astype(np.float32) for name in ("mean", "matrix"))
+        )
 
-    def prints(self, embeddings: Floats, pool: Pool) -> Floats:
-        return unit(pool.push((embeddings - self.mean) @ self.matrix))
+    def apply(self, embeddings: Floats, pool: Pool) -> Floats:
+        """From a member's embeddings to those that classes are taught and scored on."""
+        return normalise(pool.push((embeddings - self.mean) @ self.matrix))
 
 
 class TaughtHeads:
@@ -78,9 +82,9 @@ class TaughtHeads:
         self.parts = ("embeddings", "prominence") if isinstance(member, ImportedMember) else ("embeddings",)
         self._whitening = Whitening.of(model, member)
         self._directions = np.array([each.direction for each in taught], np.float32)
-        self._bars = np.array([each.bar for each in taught], np.float32)
+        self._min_cosines = np.array([each.min_cosine for each in taught], np.float32)
 
     def scores(self, pool: Pool, embeddings: Floats, prominence: Floats | float = 1.0) -> Floats:
-        prints = self._whitening.prints(embeddings, pool)
+        vectors = self._whitening.apply(embeddings, pool)
         # Not a matrix product, whose rounding would change for one class when another is taught.
-        return prominence * as_score((prints[:, None] * self._directions).sum(2), self._bars)
+        return prominence * as_score((vectors[:, None] * self._directions).sum(2), self._min_cosines)

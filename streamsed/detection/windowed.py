@@ -11,7 +11,7 @@ from streamsed.detection.card import TrainedMember
 from streamsed.detection.median import Median
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
-from streamsed.detection.scorer import Frames, Request, lengthened
+from streamsed.detection.scorer import Frames, Request, mirror_pad
 from streamsed.detection.session import graph_session
 from streamsed.errors import SettingsError
 
@@ -62,7 +62,7 @@ class WindowedScorer:
         self._lookahead = min(self._hop // 2, self._length - self._hop)
         self._batch = BATCH_BY_PROVIDER[options.provider]
         self._median = Median(member.median_lengths, member.median_ahead)
-        wanted = ["scores", "weak", *["embedding"] * embed]
+        wanted = ["scores", "weak", "embedding"] if embed else ["scores", "weak"]
         self._run = graph_session(model, f"{member.prefix}window/", wanted, options.provider, options.threads)
         self.embedding_units: int = self._run.output_shapes["embedding"][-1] if embed else 0
         self._width = len(member.classes) + self.embedding_units
@@ -108,7 +108,7 @@ class WindowedScorer:
         """A short window, brought to a length that the network takes."""
         member = self._member
         if not member.whole_clips:
-            return lengthened(features, frames + -frames % member.frames_per_step)
+            return mirror_pad(features, frames + -frames % member.frames_per_step)
         missing = member.span_steps * member.frames_per_step - features.shape[1]
         return np.pad(features, [(0, 0), (0, missing), (0, 0)], constant_values=np.log(member.front_end.floor))
 

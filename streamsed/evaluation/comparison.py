@@ -9,14 +9,14 @@ import numpy as np
 from scipy import stats
 
 from streamsed.errors import DataError
-from streamsed.evaluation.runs import Run, RunFigures
+from streamsed.evaluation.runs import RunFigures, TrainingRun
 
 FORMAT = 1
 ALPHA = 0.05
 
 
-def _by_model(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    models: dict[str, list[Run]] = {}
+def _by_model(runs: Sequence[TrainingRun]) -> dict[str, list[TrainingRun]]:
+    models: dict[str, list[TrainingRun]] = {}
     files, classes = set(runs[0].evaluation.files_scored), runs[0].evaluation.classes.keys()
     for run in runs:
         if set(run.evaluation.files_scored) != files or run.evaluation.classes.keys() != classes:
@@ -79,7 +79,7 @@ def significance(groups: Mapping[str, Sequence[float]]) -> dict[str, Any]:
     }
 
 
-def compare(runs: Sequence[Run], metric: str) -> dict[str, Any]:
+def compare(runs: Sequence[TrainingRun], metric: str) -> dict[str, Any]:
     """What `compare --format json` prints. Runs of one name are one model; `metric` is the one that is tested."""
     models = _by_model(runs)
     results = {name: [run.evaluation for run in each] for name, each in models.items()}

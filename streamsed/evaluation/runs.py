@@ -29,7 +29,7 @@ class RunEvaluation(RunFigures):
     files_scored: list[str]
 
 
-class Run(BaseModel):
+class TrainingRun(BaseModel):
     path: Path
     name: str
     seed: int
@@ -38,7 +38,7 @@ class Run(BaseModel):
     evaluation: RunEvaluation
 
 
-def _read_run(path: Path) -> Run:
+def _read_run(path: Path) -> TrainingRun:
     try:
         tree: Any = json.loads(read_text(path))
         version = tree["format"]
@@ -46,10 +46,10 @@ def _read_run(path: Path) -> Run:
         raise DataError(f"{path} is not a result of `streamsed train`: train the run again to its end") from None
     if version != FORMAT:
         raise DataError(f"{path} has format {version!r}, and this streamsed reads format {FORMAT}: upgrade streamsed")
-    return checked(Run, {**tree, "path": path}, path)
+    return checked(TrainingRun, {**tree, "path": path}, path)
 
 
-def read_runs(places: Iterable[Path]) -> list[Run]:
+def read_runs(places: Iterable[Path]) -> list[TrainingRun]:
     """Each place is a run's folder, its results file, or a folder of runs."""
     paths: dict[Path, Path] = {}
     for place in places:

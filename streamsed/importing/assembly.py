@@ -10,7 +10,7 @@ from streamsed.detection.card import Card, DecoderSettings, ImportedMember, Trai
 from streamsed.detection.features import FrontEndSettings
 from streamsed.detection.imported import GRAPH
 from streamsed.detection.model import Model
-from streamsed.detection.stored import storing
+from streamsed.detection.stored import with_arrays
 from streamsed.detection.taught import reference_prefix
 from streamsed.detection.thresholds import with_odds
 from streamsed.errors import ModelError
@@ -136,5 +136,5 @@ def imported_model(tagger: Tagger, path: Path, beside: Model | None = None, kit:
         )
         member = replace(member, signature=signature, head_classes=tuple(own))
     card = _described(_card(member, fits, model.card), tagger, model.card, kit)
-    model = storing(Model(card, model.proto, path), member.prefix, **{GRAPH: np.frombuffer(graph, np.uint8)})
-    return storing(model, reference_prefix(member), **kit.reference) if kit else model
+    model = with_arrays(Model(card, model.proto, path), member.prefix, **{GRAPH: np.frombuffer(graph, np.uint8)})
+    return with_arrays(model, reference_prefix(member), **kit.reference) if kit else model

@@ -18,7 +18,7 @@ FIRST_LINE_SECONDS, LINE_SECONDS = 5.0, 30.0
 log = logging.getLogger(__name__)
 
 
-def clock(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     minutes, second = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
 
@@ -60,7 +60,7 @@ class Progress:
         fraction = min(1.0, (self._done_bytes + sum(list(self._bytes_by_batch.values()))) / max(1, self._size))
         text = f"{fraction:.0%}, {self._done_files:,} of {self._files:,} files"
         if fraction:
-            text += f", {clock((now - self._started) * (1 - fraction) / fraction)} left"
+            text += f", {format_duration((now - self._started) * (1 - fraction) / fraction)} left"
         if not self._on_terminal:
             log.info("%s", text)
             return

@@ -11,7 +11,7 @@ from streamsed.detection.decoder import Decoder
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.timeline import TICKS_PER_FILE, TICKS_PER_SECOND, Spans, to_ticks
 from streamsed.recordings.scan import SEAM_SECONDS
-from streamsed.recordings.score_set import Tape, settling_frames
+from streamsed.recordings.score_set import ScoreSet, settling_frames
 
 
 def event_frames(scores: Floats, early: Floats, settings: DecoderSettings, frame_seconds: float) -> Indices:
@@ -36,41 +36,43 @@ def event_frames(scores: Floats, early: Floats, settings: DecoderSettings, frame
 class Replay:
     """One class's takes, spliced so that a trial is one call. Trials must keep the minimum length and the gap."""
 
-    def __init__(self, tape: Tape, label: str, settings: DecoderSettings) -> None:
-        self._tape, takes, column = tape, tape.takes, tape.classes.index(label)
-        splice = settling_frames(settings, tape.frame_seconds)
-        self._starts = np.cumsum([0, *(len(take.scores) + splice for take in takes)])
+    def __init__(self, score_set: ScoreSet, label: str, settings: DecoderSettings) -> None:
+        self._score_set, stretches, column = score_set, score_set.stretches, score_set.classes.index(label)
+        splice = settling_frames(settings, score_set.frame_seconds)
+        self._starts = np.cumsum([0, *(len(stretch.scores) + splice for stretch in stretches)])
         self._scores, self._early = np.zeros((2, self._starts[-1]), np.float32)
-        for take, start in zip(takes, self._starts, strict=False):
-            self._scores[start : start + len(take.scores)] = take.scores[:, column]
-            if take.early_scores is not None:
-                self._early[start : start + len(take.scores)] = take.early_scores[:, column]
-        numbers = {file: number for number, file in enumerate(tape.durations)}
-        self._files = np.array([numbers[take.file] for take in takes], np.intp)
-        self._firsts = np.array([take.first_frame for take in takes], np.intp)
-        self._lengths = np.array([take.clock.length(tape.frame_seconds) for take in takes], np.intp)
-        self._origins = np.array([take.clock.start_seconds for take in takes])
-        self._durations = np.array([take.clock.duration_seconds for take in takes])
+        for stretch, start in zip(stretches, self._starts, strict=False):
+            self._scores[start : start + len(stretch.scores)] = stretch.scores[:, column]
+            if stretch.early_scores is not None:
+                self._early[start : start + len(stretch.scores)] = stretch.early_scores[:, column]
+        numbers = {file: number for number, file in enumerate(score_set.durations)}
+        self._files = np.array([numbers[stretch.file] for stretch in stretches], np.intp)
+        self._firsts = np.array([stretch.first_frame for stretch in stretches], np.intp)
+        self._lengths = np.array([stretch.clock.length(score_set.frame_seconds) for stretch in stretches], np.intp)
+        self._origins = np.array([stretch.clock.start_seconds for stretch in stretches])
+        self._durations = np.array([stretch.clock.duration_seconds for stretch in stretches])
 
     def spans(self, settings: DecoderSettings) -> Spans:
         """One for each event, in order. Files are numbered as the tape lists them."""
-        frames = event_frames(self._scores, self._early, settings, self._tape.frame_seconds)
-        takes = np.searchsorted(self._starts, frames[0], "right") - 1
-        frames = frames - self._starts[takes] + self._firsts[takes]
-        seconds = np.where(frames < self._lengths[takes], frames * self._tape.frame_seconds, self._durations[takes])
-        onsets, offsets = to_ticks(self._origins[takes] + seconds, self._files[takes])
-        if not len(takes):
+        frames = event_frames(self._scores, self._early, settings, self._score_set.frame_seconds)
+        stretches = np.searchsorted(self._starts, frames[0], "right") - 1
+        frames = frames - self._starts[stretches] + self._firsts[stretches]
+        seconds = np.where(
+            frames < self._lengths[stretches], frames * self._score_set.frame_seconds, self._durations[stretches]
+        )
+        onsets, offsets = to_ticks(self._origins[stretches] + seconds, self._files[stretches])
+        if not len(stretches):
             return Spans(onsets, offsets)
-        apart = (np.diff(self._origins[takes]) == 0) | (onsets[1:] - offsets[:-1] > SEAM_SECONDS * TICKS_PER_SECOND)
+        apart = (np.diff(self._origins[stretches]) == 0) | (onsets[1:] - offsets[:-1] > SEAM_SECONDS * TICKS_PER_SECOND)
         return Spans(onsets[np.append(True, apart)], offsets[np.append(apart, True)])
 
 
-def replayed(tape: Tape, decoder: Mapping[str, DecoderSettings]) -> dict[str, list[Label]]:
+def replay_events(score_set: ScoreSet, decoder: Mapping[str, DecoderSettings]) -> dict[str, list[Label]]:
     """By file, the events of the classes in `decoder`."""
-    events: list[list[Label]] = [[] for _ in tape.durations]
+    events: list[list[Label]] = [[] for _ in score_set.durations]
     for label, settings in decoder.items():
-        spans = Replay(tape, label, settings).spans(settings)
+        spans = Replay(score_set, label, settings).spans(settings)
         onsets, offsets = (np.stack([spans.onsets, spans.offsets]) % TICKS_PER_FILE / TICKS_PER_SECOND).tolist()
         for file, onset, offset in zip(spans.files.tolist(), onsets, offsets, strict=True):
             events[file].append(Label(onset, offset, label))
-    return dict(zip(tape.durations, events, strict=True))
+    return dict(zip(score_set.durations, events, strict=True))

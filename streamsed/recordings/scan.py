@@ -45,7 +45,7 @@ class Scan:
     _seam_seconds: float = -np.inf
     _last_by_label: dict[str, int] = field(default_factory=dict)
 
-    def take(self, update: Update, ends_stream: bool) -> None:
+    def add_update(self, update: Update, ends_stream: bool) -> None:
         for event in update.events:
             if event.offset is not None:
                 self._add_event(event)
@@ -154,7 +154,7 @@ def run_scans(
             ending = [piece.stream for _, piece in waiting if piece.ends_stream]
             updates = engine.step({piece.stream: piece.block.samples for _, piece in waiting}, ending=ending)
             for scan, piece in waiting:
-                scan.take(updates[piece.stream], piece.ends_stream)
+                scan.add_update(updates[piece.stream], piece.ends_stream)
             if on_step is not None:
                 on_step(waiting[-1][0])
         for scan in read_to_end:

@@ -22,7 +22,7 @@ SILENCE_SECONDS = 21  # over two of the papers' windows
 
 
 @dataclass(frozen=True)
-class Take:
+class Stretch:
     """Frames that follow one another. A gap in a file's sound starts a new clock."""
 
     file: str
@@ -37,9 +37,9 @@ class Take:
 
 
 @dataclass(frozen=True)
-class Tape:
+class ScoreSet:
     classes: tuple[str, ...]
-    takes: list[Take]
+    stretches: list[Stretch]
     durations: dict[str, float]  # by file
     silence: Floats  # by class, the highest score that digital silence gets
     frame_seconds: float
@@ -48,8 +48,11 @@ class Tape:
     def only(self, files: Collection[str]) -> Self:
         durations = {file: self.durations[file] for file in files}
         numbers = {file: number for number, file in enumerate(durations)}
-        takes = sorted((take for take in self.takes if take.file in numbers), key=lambda take: numbers[take.file])
-        return replace(self, takes=takes, durations=durations)
+        stretches = sorted(
+            (stretch for stretch in self.stretches if stretch.file in numbers),
+            key=lambda stretch: numbers[stretch.file],
+        )
+        return replace(self, stretches=stretches, durations=durations)
 
     def tables(self, labels: Collection[str]) -> dict[str, FrameScores]:
         """The scores as `tag --scores` has them, with a frame of zeros for missing audio."""
@@ -57,10 +60,10 @@ class Tape:
         nothing = np.zeros((1, len(columns)), np.float32)
         edges = {file: [np.zeros(1)] for file in self.durations}
         scores = {file: [nothing[:0]] for file in self.durations}
-        for take in self.takes:
-            after_gap = bool(take.edges[0] > edges[take.file][-1][-1])
-            edges[take.file].append(take.edges[not after_gap :])
-            scores[take.file] += [nothing[:after_gap], take.scores[:, columns]]
+        for stretch in self.stretches:
+            after_gap = bool(stretch.edges[0] > edges[stretch.file][-1][-1])
+            edges[stretch.file].append(stretch.edges[not after_gap :])
+            scores[stretch.file] += [nothing[:after_gap], stretch.scores[:, columns]]
         return {file: FrameScores(np.concatenate(edges[file]), np.concatenate(scores[file])) for file in edges}
 
 
@@ -69,52 +72,52 @@ def settling_frames(settings: DecoderSettings, frame_seconds: float) -> int:
     return round((settings.gap_seconds + settings.min_seconds) / frame_seconds) + 4
 
 
-def _joined(pieces: Sequence[Take]) -> Take:
+def _joined(pieces: Sequence[Stretch]) -> Stretch:
     early = [piece.early_scores for piece in pieces if piece.early_scores is not None]
     scores = np.concatenate([piece.scores for piece in pieces])
     return replace(pieces[0], scores=scores, early_scores=np.concatenate(early) if early else None)
 
 
 @dataclass(eq=False)
-class TapingScan(Scan):
+class ScoredFile(Scan):
     """Keeps the scores, but for the stretches that `is_idle` holds to be of no interest."""
 
     file: str = ""
     is_idle: Callable[[Update], bool] = lambda update: False
-    takes: list[Take] = field(default_factory=list)
+    stretches: list[Stretch] = field(default_factory=list)
     muted_seconds: float = 0.0
-    _pieces: list[Take] = field(default_factory=list)
+    _pieces: list[Stretch] = field(default_factory=list)
 
-    def take(self, update: Update, ends_stream: bool) -> None:
-        super().take(update, ends_stream)
+    def add_update(self, update: Update, ends_stream: bool) -> None:
+        super().add_update(update, ends_stream)
         self.muted_seconds += float(np.diff(update.edges)[update.levels_dbfs <= SILENCE_DBFS].sum())
         idle = self.is_idle(update)
         if len(update.scores) and not idle:
             early = None if update.early_scores is None else update.early_scores.copy()
-            self._pieces.append(Take(self.file, update.clock, update.first_frame, update.scores.copy(), early))
+            self._pieces.append(Stretch(self.file, update.clock, update.first_frame, update.scores.copy(), early))
         if self._pieces and (idle or ends_stream):
-            self.takes.append(_joined(self._pieces))
+            self.stretches.append(_joined(self._pieces))
             self._pieces.clear()
 
 
-def tape_scans(
+def scan_recordings(
     engine: Engine,
     recordings: Mapping[str, Recording],
     options: StreamOptions,
-    is_idle: Callable[[Update], bool] = TapingScan.is_idle,
-) -> Iterator[TapingScan]:
+    is_idle: Callable[[Update], bool] = ScoredFile.is_idle,
+) -> Iterator[ScoredFile]:
     """Each recording's scan, in order, whether or not it could be read."""
     progress = Progress(len(recordings), sum(recording.size for recording in recordings.values()))
 
     def advance(scan: Scan) -> None:
-        assert isinstance(scan, TapingScan)
+        assert isinstance(scan, ScoredFile)
         share = min(1.0, scan.duration_seconds / scan.expected_seconds) if scan.expected_seconds else 0.0
         progress.advance(0, round(share * recordings[scan.file].size))
 
-    scans = (TapingScan(recording.path, file=file, is_idle=is_idle) for file, recording in recordings.items())
+    scans = (ScoredFile(recording.path, file=file, is_idle=is_idle) for file, recording in recordings.items())
     try:
         for scan in run_scans(engine, scans, options, on_step=advance):
-            assert isinstance(scan, TapingScan)
+            assert isinstance(scan, ScoredFile)
             progress.finish(0, [recordings[scan.file]])
             if scan.error or scan.damage:
                 progress.hide()
@@ -123,24 +126,24 @@ def tape_scans(
         progress.hide()
 
 
-def tape_of(engine: Engine, options: StreamOptions, scans: Collection[TapingScan]) -> Tape:
+def collect_scores(engine: Engine, options: StreamOptions, scans: Collection[ScoredFile]) -> ScoreSet:
     rate = engine.model.sample_rate
     stream = engine.open(rate, options)
     silence = engine.step({stream: np.zeros(SILENCE_SECONDS * rate, np.float32)}, ending=[stream])[stream]
     early = None if silence.early_scores is None else silence.early_scores.max(0)
-    takes = [take for scan in scans for take in scan.takes]
+    stretches = [stretch for scan in scans for stretch in scan.stretches]
     durations = {scan.file: scan.duration_seconds for scan in scans}
-    return Tape(stream.labels, takes, durations, silence.scores.max(0), engine.frame_seconds, early)
+    return ScoreSet(stream.labels, stretches, durations, silence.scores.max(0), engine.frame_seconds, early)
 
 
-def record_tape(
+def score_recordings(
     engine: Engine, recordings: Mapping[str, Recording], options: StreamOptions, skip: Callable[[list[str], str], None]
-) -> Tape:
+) -> ScoreSet:
     """`skip` hears of each recording that cannot be read to its end, and of the cause."""
     whole = []
-    for scan in tape_scans(engine, recordings, options):
+    for scan in scan_recordings(engine, recordings, options):
         if scan.error or scan.damage:
             skip([scan.file], str(scan.error or f"{scan.path}: {scan.damage}"))
         else:
             whole.append(scan)
-    return tape_of(engine, options, whole)
+    return collect_scores(engine, options, whole)

@@ -4,13 +4,13 @@ import numpy as np
 from numpy.random import Generator
 
 from streamsed.arrays import Doubles
-from streamsed.simulation.synthesis import between, drift, lagged, levelled, resonant, timbre, times, tone
+from streamsed.simulation.synthesis import between, drift, lagged, normalise_power, resonant, timbre, times, tone
 
 SECONDS = 8
 
 
 def _rumble(random: Generator, length: int, corner_hz: float) -> Doubles:
-    return levelled(lagged(random.normal(size=length), 1 / (2 * np.pi * corner_hz)))
+    return normalise_power(lagged(random.normal(size=length), 1 / (2 * np.pi * corner_hz)))
 
 
 def hum(random: Generator) -> Doubles:
@@ -18,7 +18,7 @@ def hum(random: Generator) -> Doubles:
     mains = tone(random.choice([50, 60, 100, 120]) * drift(random, time, 0.0003), timbre(random, (0.5, 2.5)))
     whine = np.sin(2 * np.pi * between(random, 300, 7500) * time) * between(random, 0.001, 0.2)
     air = resonant(random, _rumble(random, len(time), between(random, 30, 1500)), (100, 4000), 8)
-    return levelled(between(random, 0.05, 5) * mains + whine + levelled(air))
+    return normalise_power(between(random, 0.05, 5) * mains + whine + normalise_power(air))
 
 
 def wind(random: Generator) -> Doubles:
@@ -32,4 +32,4 @@ def whine(random: Generator) -> Doubles:
     """A coil, a charger or a ground loop: one tone that never changes, from faint to all that there is."""
     time, hz = times(SECONDS), between(random, 50, 7000)
     steady = tone(hz * drift(random, time, between(random, 0.00005, 0.002)), timbre(random, (0.2, 4)))
-    return levelled(between(random, 0.1, 30) * steady + _rumble(random, len(time), between(random, 100, 8000)))
+    return normalise_power(between(random, 0.1, 30) * steady + _rumble(random, len(time), between(random, 100, 8000)))

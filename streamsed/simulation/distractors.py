@@ -1,4 +1,4 @@
-"""Sounds from formulas, as reference sounds for a model that comes with few real ones, or none."""
+"""Synthetic sounds of no class, at any sample rate: negatives for a model that has few real ones, or none."""
 
 from collections.abc import Callable
 
@@ -56,7 +56,7 @@ TIMBRES: dict[str, Callable[[Doubles, int, Random], Doubles]] = {"noise": _hiss,
 SHAPES: dict[str, Callable[[Doubles, Random], Doubles]] = {"struck": _struck, "pulsed": _pulsed, "swelling": _swelling}
 
 
-def made_up(rate: int, random: Random) -> tuple[str, Floats]:
+def draw_distractor(rate: int, random: Random) -> tuple[str, Floats]:
     """What kind of sound it is, and its samples."""
     time = np.arange(round(SECONDS * rate)) / rate
     timbre, shape = random.choice(list(TIMBRES)), random.choice(list(SHAPES))

@@ -9,7 +9,7 @@ from streamsed.simulation.synthesis import (
     between,
     drift,
     lagged,
-    levelled,
+    normalise_power,
     resonant,
     ring,
     struck,
@@ -37,7 +37,7 @@ def _voice(random: Generator, pitches: Doubles, beat: float, length: int, chord:
             note = tone(hz * (1 + vibrato * np.sin(35 * time)), strengths) * shape * np.exp(-time / fade)
             total[start : start + len(note)] += random.uniform(0.5, 1) * note[: length - start]
         start, place = start + round(seconds * RATE), abs(place + round(random.normal(0, 2))) % top
-    return levelled(total)
+    return normalise_power(total)
 
 
 def _drums(random: Generator, beat: float, length: int) -> Doubles:
@@ -48,7 +48,7 @@ def _drums(random: Generator, beat: float, length: int) -> Doubles:
     for body, moments in ((kick, beats), (hiss, beats + beat / 2)):
         part = struck(body, moments, random.uniform(0.5, 1, len(moments)))
         total[: len(part)] += part
-    return levelled(total[:length])
+    return normalise_power(total[:length])
 
 
 def music(random: Generator) -> Doubles:
@@ -71,7 +71,7 @@ def chime(random: Generator) -> Doubles:
         time = times(random.uniform(2, 6))
         swell = np.sqrt(time * (time[-1] - time)) * (1 + 0.4 * np.sin(between(random, 6, 30) * time))
         hz = between(random, 400, 1800) * drift(random, time, 0.001)
-        return levelled(swell * tone(hz, timbre(random, (2, 4), 1)))
+        return normalise_power(swell * tone(hz, timbre(random, (2, 4), 1)))
     total = np.zeros(8 * RATE)
     for _ in range(random.integers(1, 4)):
         moments = np.sort(random.uniform(0, random.uniform(0.05, 3.5), random.integers(1, 4)))

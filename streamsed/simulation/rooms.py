@@ -14,15 +14,16 @@ CLIPPED_SHARE = 0.08
 TAIL_SECONDS = 0.8
 
 
-def _measured_room(room: Floats, rate: int, random: np.random.Generator) -> Floats:
+def vary_room(room: Floats, rate: int, random: np.random.Generator) -> Floats:
+    """A measured impulse response, at another distance and with a quicker decay."""
     response = room[np.abs(room).argmax() :].copy()  # from the direct sound on, so that the labels stay in place
     response[rate // 400 :] *= 10 ** (random.uniform(-12, 3) / 20)  # nearer or farther
     response *= np.exp(-np.arange(len(response), dtype=np.float32) / (rate * random.uniform(0.2, 3)))
     return response[: 2 * rate]
 
 
-def _made_up_room(bounds: tuple[float, float], rate: int, random: np.random.Generator) -> Floats:
-    """Decaying noise, whose highs die first."""
+def synthesise_room(bounds: tuple[float, float], rate: int, random: np.random.Generator) -> Floats:
+    """An impulse response: decaying noise, whose highs die first. `bounds` are those of its RT60."""
     seconds = np.exp(random.uniform(*np.log(bounds)))
     time = np.arange(int(seconds * rate)) / rate
     bright = random.normal(size=len(time)) * 10 ** (-3 * time / seconds * random.uniform(1, 2.5))
@@ -32,12 +33,13 @@ def _made_up_room(bounds: tuple[float, float], rate: int, random: np.random.Gene
     return np.asarray(response, np.float32)
 
 
-def damaged(samples: Floats, rooms: Sequence[Floats], rate: int, random: np.random.Generator) -> Floats:
+def add_room(samples: Floats, rooms: Sequence[Floats], rate: int, random: np.random.Generator) -> Floats:
+    """Often reverberant, by one of the measured `rooms` or a synthetic one, and now and then clipped."""
     if random.random() < REVERBERANT_SHARE:
         if rooms and random.random() > HALL_SHARE:
-            response = _measured_room(rooms[int(random.integers(len(rooms)))], rate, random)
+            response = vary_room(rooms[int(random.integers(len(rooms)))], rate, random)
         else:
-            response = _made_up_room(HALL_SECONDS if rooms else ROOM_SECONDS, rate, random)
+            response = synthesise_room(HALL_SECONDS if rooms else ROOM_SECONDS, rate, random)
         samples = oaconvolve(samples, response)[: len(samples) + int(TAIL_SECONDS * rate)]
     if random.random() < CLIPPED_SHARE:
         driven = samples * np.float32(10 ** random.uniform(0.2, 1.2) / np.abs(samples).max())

@@ -62,7 +62,7 @@ def drift(random: Generator, time: Doubles, depth: float, per_second: float = 3.
     return np.asarray(np.exp(np.interp(time, knots, random.normal(0, depth, len(knots)))))
 
 
-def levelled(samples: Doubles) -> Doubles:
+def normalise_power(samples: Doubles) -> Doubles:
     return np.asarray(samples / (samples.std() + 1e-9))
 
 

@@ -13,7 +13,7 @@ from streamsed.recordings.inputs import RESUME_SUFFIX, Recording, absolute
 from streamsed.tagging.job import Outcome
 from streamsed.tagging.ledger import Ledger
 from streamsed.tagging.output_folder import OutputFolder, kept_warning
-from streamsed.tagging.tables import TABLES, Layout, Table, printable
+from streamsed.tagging.tables import TABLES, TableLayout, TableWriter, printable
 
 FORMAT_BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl"}
 # A plain table under one of these names would not open in the program that it was meant for.
@@ -35,7 +35,7 @@ class Destination:
                 self.folder = self.path
         if suffix in OTHER_SUFFIXES and not format and not self.folder:
             raise UsageError(f"--output cannot be {suffix}; end it in {', '.join(FORMAT_BY_SUFFIX)}, or give --format")
-        self._stdout: Table | None = None
+        self._stdout: TableWriter | None = None
         self._kept: list[str] = []
 
     @property
@@ -44,7 +44,7 @@ class Destination:
             return None
         return self.folder / RESUME_SUFFIX if self.folder else self.path.with_name(f".{self.path.name}{RESUME_SUFFIX}")
 
-    def add(self, recording: Recording, outcome: Outcome, layout: Layout, ledger: Ledger) -> None:
+    def add(self, recording: Recording, outcome: Outcome, layout: TableLayout, ledger: Ledger) -> None:
         """Writes what can be written before the run has ended."""
         kind = TABLES[self.format]
         if self.folder:
@@ -67,7 +67,7 @@ class Destination:
         """Whether it is a table of several recordings that is there already."""
         return self.path is not None and self.path.is_file() and self.format != "audacity"
 
-    def finish(self, results: Iterable[tuple[Recording, Outcome]], layout: Layout) -> None:
+    def finish(self, results: Iterable[tuple[Recording, Outcome]], layout: TableLayout) -> None:
         for name in self._kept:
             log.warning("streamsed: %s", kept_warning("--output", printable(name)))
         if self.path and not self.folder:

@@ -14,8 +14,8 @@ from streamsed.arrays import Floats
 from streamsed.audio.media import Block
 from streamsed.detection.events import Event
 from streamsed.detection.features import FrontEnd, FrontEndSettings
+from streamsed.recordings.progress import format_duration
 from streamsed.tagging.overview import Overview
-from streamsed.tagging.summary import clock
 
 FEWEST_LANES, MOST_LANES = 3, 20
 SPECTROGRAM_INCHES, LANE_INCHES = 2.8, 0.42
@@ -104,6 +104,6 @@ def _label_time(axes: Axes, seconds: float) -> None:
     if seconds > 120:
         step = next((step for step in CLOCK_STEPS_SECONDS if seconds / step <= 12), 86_400)
         axes.xaxis.set_major_locator(MultipleLocator(step))
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda time, _: clock(time)))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda time, _: format_duration(time)))
     unit = "h:mm:ss" if seconds > 120 else "seconds"
     axes.set_xlabel(f"{unit}    (line: score from 0 to 1; dotted: threshold; shaded: event)")

@@ -21,7 +21,7 @@ from streamsed.tagging.job import Job, Status
 from streamsed.tagging.ledger import Ledger, ledger_error
 from streamsed.tagging.listing import Listing
 from streamsed.tagging.summary import Summary
-from streamsed.tagging.tables import Layout, printable, write_report
+from streamsed.tagging.tables import TableLayout, printable, write_report
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ class Run:
                 files, size, name_width = ledger.totals()
                 self._check_inputs(ledger, files, paths)
                 label_width = max(map(len, self._labels))
-                layout = Layout(name_width, label_width, self._engine.model.sample_rate, self._job.channel)
+                layout = TableLayout(name_width, label_width, self._engine.model.sample_rate, self._job.channel)
                 with closing(self._executor(files, jobs, cluster)) as executor:
                     progress = Progress(files, size)
                     summary = self._work(ledger, executor, progress, layout)
@@ -108,7 +108,7 @@ class Run:
             return InProcess(self._job, self._engine)
         return LocalWorkers(self._job, jobs or max(1, usable_cores() // self._job.run.threads))
 
-    def _work(self, ledger: Ledger, executor: Executor, progress: Progress, layout: Layout) -> Summary:
+    def _work(self, ledger: Ledger, executor: Executor, progress: Progress, layout: TableLayout) -> Summary:
         summary = Summary()
         prints_events = self._destination.path is None and sys.stdout.isatty()
         try:
@@ -126,7 +126,7 @@ class Run:
             progress.hide()
         return summary
 
-    def _finish(self, ledger: Ledger, summary: Summary, layout: Layout, root: Path | None) -> None:
+    def _finish(self, ledger: Ledger, summary: Summary, layout: TableLayout, root: Path | None) -> None:
         destination = self._destination
         absentees = ledger.absentees() if summary.read and destination.keeps_earlier_rows else []
         listing = Listing(ledger, absentees, root)

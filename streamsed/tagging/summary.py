@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 
-from streamsed.recordings.progress import clock
+from streamsed.recordings.progress import format_duration
 from streamsed.tagging.job import Outcome, Status
 
 
 def _span(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds < 60 else clock(seconds)
+    return f"{seconds:.1f} s" if seconds < 60 else format_duration(seconds)
 
 
 def _count(number: int, noun: str) -> str:

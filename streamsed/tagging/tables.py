@@ -45,7 +45,7 @@ def _time(outcome: Outcome, event: Event) -> str | None:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """What a table needs to know of the run."""
 
     name_width: int
@@ -54,12 +54,12 @@ class Layout:
     channel: int | None
 
 
-class Table:
+class TableWriter:
     """Writes its header with the first recording, so that a run that reads nothing prints nothing."""
 
     suffix: ClassVar[str] = ".txt"
 
-    def __init__(self, file: TextIO, layout: Layout) -> None:
+    def __init__(self, file: TextIO, layout: TableLayout) -> None:
         self._file, self._layout = file, layout
         self._begun = False
 
@@ -76,7 +76,7 @@ class Table:
         raise NotImplementedError
 
 
-class Plain(Table):
+class Plain(TableWriter):
     def add(self, recording: Recording, outcome: Outcome) -> None:
         if outcome.events:
             super().add(recording, outcome)
@@ -94,7 +94,7 @@ class Plain(Table):
         return self._columns(printable(recording.name), *times, *rest)
 
 
-class Dcase(Table):
+class Dcase(TableWriter):
     suffix = ".tsv"
 
     def _header(self) -> str:
@@ -104,7 +104,7 @@ class Dcase(Table):
         return _row((recording.name, f"{event.onset:.3f}", f"{event.offset:.3f}", event.label), "\t")
 
 
-class Csv(Table):
+class Csv(TableWriter):
     suffix = ".csv"
 
     def _header(self) -> str:
@@ -116,7 +116,7 @@ class Csv(Table):
         return _row((*where, *what), ",")
 
 
-class JsonLines(Table):
+class JsonLines(TableWriter):
     suffix = ".jsonl"
 
     def _line(self, recording: Recording, outcome: Outcome, event: Event) -> str:
@@ -125,12 +125,12 @@ class JsonLines(Table):
         return json.dumps(dict(zip(FIELDS, (*where, *what), strict=True))) + "\n"
 
 
-class Audacity(Table):
+class Audacity(TableWriter):
     def _line(self, recording: Recording, outcome: Outcome, event: Event) -> str:
         return f"{event.onset:.6f}\t{event.offset:.6f}\t{printable(event.label)}\n"
 
 
-class Raven(Table):
+class Raven(TableWriter):
     """Raven lays the files of a sequence end to end, so times go on counting from one to the next."""
 
     suffix = ".Table.1.selections.txt"
@@ -158,7 +158,7 @@ class Raven(Table):
         )
 
 
-TABLES: dict[str, type[Table]] = {
+TABLES: dict[str, type[TableWriter]] = {
     "table": Plain,
     "tsv": Dcase,
     "csv": Csv,

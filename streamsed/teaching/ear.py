@@ -35,7 +35,7 @@ class Heard:
         return inside
 
     def prints(self, whitening: Whitening) -> Floats:
-        return whitening.prints(self.embeddings, Pool(self.pool_length))
+        return whitening.apply(self.embeddings, Pool(self.pool_length))
 
     def pooled(self) -> Floats:
         """The mean embedding of each frame's last moment."""
@@ -58,10 +58,10 @@ class _PrintScan(Scan):
     prints: list[Floats] = field(default_factory=list)
     _pool: Pool | None = None
 
-    def take(self, update: Update, ends_stream: bool) -> None:
+    def add_update(self, update: Update, ends_stream: bool) -> None:
         assert self.whitening
         pool = self._pool or Pool(self.pool_length)
-        self.prints.append(thinned(self.whitening.prints(update.embeddings, pool), update.clock.frame_seconds).copy())
+        self.prints.append(thinned(self.whitening.apply(update.embeddings, pool), update.clock.frame_seconds).copy())
         self._pool = None if ends_stream else pool
 
 

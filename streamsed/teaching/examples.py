@@ -7,8 +7,8 @@ import numpy as np
 
 from streamsed.arrays import Doubles, Floats
 from streamsed.detection.model import Model
-from streamsed.detection.stored import stored, storing
-from streamsed.detection.taught import Whitening, unit
+from streamsed.detection.stored import read_array, with_arrays
+from streamsed.detection.taught import Whitening, normalise
 from streamsed.teaching.ear import Ear, Heard, thinned
 from streamsed.teaching.finding import Clip
 from streamsed.teaching.reference import packed, unpacked
@@ -26,19 +26,19 @@ class Examples:
     negatives: Floats  # prints that the class must not fire on
 
     def typical_prints(self) -> list[Floats]:
-        return [unit(takes[0].mean(0)) for takes in self.clips]
+        return [normalise(takes[0].mean(0)) for takes in self.clips]
 
     @classmethod
     def of(cls, model: Model, label: str) -> Self:
         prints, sizes, counts, negatives = (
-            stored(model, f"taught/{label}/{name}") for name in ("prints", "take_sizes", "take_counts", "negatives")
+            read_array(model, f"taught/{label}/{name}") for name in ("prints", "take_sizes", "take_counts", "negatives")
         )
         takes = iter(np.split(unpacked(prints), sizes.cumsum()[:-1]))
         return cls([[next(takes) for _ in range(count)] for count in counts], unpacked(negatives))
 
     def stored_in(self, model: Model, label: str) -> Model:
         takes = [take for own in self.clips for take in own]
-        return storing(
+        return with_arrays(
             model,
             f"taught/{label}/",
             prints=packed(np.concatenate(takes)),

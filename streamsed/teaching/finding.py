@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.signal import butter, sosfilt
 
 from streamsed.arrays import Doubles, Floats
-from streamsed.detection.taught import Whitening, unit
+from streamsed.detection.taught import Whitening, normalise
 from streamsed.errors import AudioError
 from streamsed.teaching.ear import Heard
 
@@ -80,7 +80,7 @@ def _stretches(clip: Clip, rate: int, whitening: Whitening) -> _Stretches:
         * [(1 - 0.9 * speech[own].mean()) * 10 ** ((levels[own].max() - peak) / 100) for own in frames]
     )
     means = np.array([clip.heard.embeddings[own].mean(0) for own in frames])
-    return _Stretches(spans, unit((means - whitening.mean) @ whitening.matrix), promise)
+    return _Stretches(spans, normalise((means - whitening.mean) @ whitening.matrix), promise)
 
 
 def find_sound(clips: Sequence[Clip], rate: int, whitening: Whitening, known: Sequence[Floats] = ()) -> list[Found]:

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from streamsed.arrays import Doubles, Floats
-from streamsed.detection.taught import as_score, unit
+from streamsed.detection.taught import as_score, normalise
 from streamsed.teaching.examples import Examples, Takes
 from streamsed.teaching.reference import Reference
 
@@ -55,7 +55,7 @@ def nearest(prints: Floats, direction: Floats, count: int) -> Floats:
 
 def _direction(clips: list[Takes], references: Floats, negatives: Floats) -> Floats:
     prints, own_weights = _positives(clips)
-    centre = unit((own_weights @ prints).astype(np.float32))
+    centre = normalise((own_weights @ prints).astype(np.float32))
     references = references.reshape(-1, len(centre))
     near, against = nearest(references, centre, NEAREST_REFERENCES), nearest(negatives, centre, NEAREST_NEGATIVES)
     inputs = np.pad(np.concatenate([prints, near, against]), [(0, 0), (0, 1)], constant_values=BIAS_INPUT)
@@ -68,7 +68,7 @@ def _direction(clips: list[Takes], references: Floats, negatives: Floats) -> Flo
         return value, (weights * (expit(logits) - targets)).astype(np.float32) @ inputs + DECAY * decayed
 
     found = minimize(loss, np.r_[5 * centre, -0.5], jac=True, method="L-BFGS-B", options={"maxiter": 30})
-    return unit(found.x[:-1].astype(np.float32))
+    return normalise(found.x[:-1].astype(np.float32))
 
 
 def _peaks(takes: Takes, direction: Floats) -> Floats:

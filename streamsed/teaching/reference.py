@@ -17,11 +17,11 @@ from streamsed.bundled import DEMO_RECORDING
 from streamsed.detection.card import ImportedMember, Member
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
-from streamsed.detection.stored import holds, stored, storing
-from streamsed.detection.taught import Whitening, reference_prefix, unit
+from streamsed.detection.stored import has_array, read_array, with_arrays
+from streamsed.detection.taught import Whitening, normalise, reference_prefix
 from streamsed.errors import ModelError
 from streamsed.simulation.activity import active_spans
-from streamsed.simulation.distractors import SECONDS, made_up
+from streamsed.simulation.distractors import SECONDS, draw_distractor
 from streamsed.teaching.ear import Ear, thinned
 from streamsed.teaching.staging import staged
 
@@ -42,7 +42,7 @@ def packed(prints: Floats) -> NDArray[np.int8]:
 
 
 def unpacked(prints: NDArray[np.int8]) -> Floats:
-    return unit(prints.astype(np.float32))
+    return normalise(prints.astype(np.float32))
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Reference:
     @classmethod
     def of(cls, model: Model, member: Member) -> Self:
         prints, kinds, names, recorded = (
-            stored(model, reference_prefix(member) + name) for name in ("prints", "kinds", "kind_names", RECORDED)
+            read_array(model, reference_prefix(member) + name) for name in ("prints", "kinds", "kind_names", RECORDED)
         )
         whitening, made_up = Whitening.of(model, member), len(kinds) - int(recorded)
         return cls(
@@ -71,7 +71,7 @@ class Reference:
 
 
 def has_reference(model: Model, member: Member) -> bool:
-    return holds(model, reference_prefix(member) + RECORDED)
+    return has_array(model, reference_prefix(member) + RECORDED)
 
 
 def teaching_member(model: Model) -> int:
@@ -117,7 +117,7 @@ def _sounds(paths: list[Path], rate: int, random: np.random.Generator) -> Iterat
     demo, length = read_audio(DEMO_RECORDING, rate), round(SECONDS * rate)
     for number in range(FEWEST_SOUNDS - len(paths)):
         start = random.integers(len(demo) - length)
-        yield made_up(rate, random) if number % 5 else ("the demo's sounds", demo[start : start + length])
+        yield draw_distractor(rate, random) if number % 5 else ("the demo's sounds", demo[start : start + length])
 
 
 def _whitening(moments: Floats) -> Whitening:
@@ -160,9 +160,9 @@ def with_reference_sounds(
         kinds.append(kind)
         moments.append(np.concatenate([random.choice(each, MOMENTS_PER_SOUND // 2) for each in (sounding, anywhere)]))
     whitening = _whitening(np.concatenate(moments))
-    prints = np.array([_unlike(unit((own - whitening.mean) @ whitening.matrix)) for own in moments])
+    prints = np.array([_unlike(normalise((own - whitening.mean) @ whitening.matrix)) for own in moments])
     names = sorted(set(kinds))
-    return storing(
+    return with_arrays(
         model,
         reference_prefix(model.card.members[number]),
         mean=whitening.mean,

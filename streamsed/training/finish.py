@@ -13,7 +13,7 @@ from streamsed.detection.engine import Engine
 from streamsed.detection.features import FrontEnd
 from streamsed.detection.model import Model
 from streamsed.detection.options import StreamOptions
-from streamsed.detection.scorer import lengthened
+from streamsed.detection.scorer import mirror_pad
 from streamsed.errors import UsageError
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.pairing import Truth
@@ -52,7 +52,7 @@ def _calibration_windows(model: Model, audio: Path) -> Iterator[Floats]:
     recordings = list(find_recordings([audio]))
     for recording in recordings[:: max(1, len(recordings) // CALIBRATION_WINDOWS)]:
         features = read_features(recording.path, front_end)
-        yield lengthened(features, frames)[:, :frames]
+        yield mirror_pad(features, frames)[:, :frames]
 
 
 def _labelled_sets(recipe: Recipe, folder: Path, scratch: Path) -> tuple[tuple[Path, Path], tuple[Path, Path]]:

@@ -19,7 +19,7 @@ from streamsed.training.data.settings import BankSettings, DesedSettings, Mixtur
 from streamsed.training.networks.capsule_settings import CapsuleSettings
 from streamsed.training.networks.settings import NetworkSettings
 from streamsed.training.strict import Strict
-from streamsed.tuning.targets import Aims
+from streamsed.tuning.targets import Targets
 
 
 class OptimiserSettings(Strict):
@@ -57,7 +57,7 @@ class Recipe(Strict):
     data: BankSettings | OwnSettings | DesedSettings | TutSettings = Field(discriminator="kind")
     optimiser: OptimiserSettings
     median_frames: Literal[1, 3, 5, 7, 9, 11] = 5  # of the scores, unless tuning sets a length for each class
-    tuning: Aims | None = None  # None: an event is a run of scores above 0.5, as in the paper
+    tuning: Targets | None = None  # None: an event is a run of scores above 0.5, as in the paper
     decoder: dict[str, DecoderSettings] = Field(default_factory=dict)  # for classes that tuning must leave alone
     start_from: str | None = None  # a model, whose weights are taken wherever their names and shapes fit
     distillation: DistillationSettings | None = None

@@ -10,9 +10,9 @@ from streamsed.arrays import Floats
 from streamsed.detection.card import HOLD_ODDS
 from streamsed.detection.clock import Clock
 from streamsed.detection.features import FrontEnd
-from streamsed.detection.hold import held
+from streamsed.detection.hold import hold_scores
 from streamsed.detection.median import Median
-from streamsed.detection.scorer import lengthened
+from streamsed.detection.scorer import mirror_pad
 from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.psds import PSDS1, psds
@@ -54,11 +54,11 @@ def _recording_scores(network: Network, features: Floats, recipe: Recipe) -> Flo
         scores = np.vstack([np.vstack([*window_scores(network, each, recipe.median_frames)[0]]) for each in batches])
     else:
         ahead, carry = settings.causal.lookahead_steps * settings.frames_per_step, Carry(settings.causal)
-        padded = lengthened(features, frames + ahead + -(frames + ahead) % settings.cell_frames)[None]
+        padded = mirror_pad(features, frames + ahead + -(frames + ahead) % settings.cell_frames)[None]
         pieces = np.split(padded, range(0, padded.shape[2], CELLS_AT_ONCE * settings.cell_frames)[1:], axis=2)
         logits = torch.cat([_predict(network, piece, carry).strong for piece in pieces], dim=1)
         scores = _smoothed(logits[:, ahead // settings.frames_per_score :], recipe.median_frames)[0]
-        scores = held(scores, np.zeros_like(scores[0]), HOLD_ODDS)
+        scores = hold_scores(scores, np.zeros_like(scores[0]), HOLD_ODDS)
     return scores[: max(1, frames // settings.frames_per_score), : len(recipe.classes)]
 
 

@@ -11,7 +11,7 @@ from scipy.special import expit
 from streamsed.arrays import Doubles
 from streamsed.detection.card import DecoderSettings, TrainedMember
 from streamsed.detection.engine import Engine
-from streamsed.detection.hold import held
+from streamsed.detection.hold import hold_scores
 from streamsed.detection.median import Median
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
@@ -20,7 +20,7 @@ from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.psds import PSDS1, psds
 from streamsed.tuning.reel import NAME, Reel, record_reel
-from streamsed.tuning.targets import Aims
+from streamsed.tuning.targets import Targets
 
 THRESHOLDS = expit(np.arange(-0.6, 4.3, 0.3)).round(3)
 EARLY_HEADROOMS = (2.0, 1.4, 1.0, 0.7, 0.4)  # 1 - early threshold, as a share of 1 - threshold
@@ -36,14 +36,14 @@ def _with_member(model: Model, member: TrainedMember) -> Model:
     return replace(model, card=replace(model.card, members=(member,)))
 
 
-def _best_smoothing(unsmoothed: Reel, member: TrainedMember, aims: Aims) -> TrainedMember:
+def _best_smoothing(unsmoothed: Reel, member: TrainedMember, targets: Targets) -> TrainedMember:
     classes, truth = unsmoothed.classes, {NAME: unsmoothed.truth}
-    choices = aims.median_lengths, aims.hold_odds if member.hold_odds else (1.0,)
+    choices = targets.median_lengths, targets.hold_odds if member.hold_odds else (1.0,)
     areas = np.zeros((len(classes), *map(len, choices)))
     for row, length in enumerate(choices[0]):
         scores = Median([length] * len(classes), member.median_ahead).mirrored(unsmoothed.scores)
         for column, odds in enumerate(choices[1]):
-            by_class = psds(truth, unsmoothed.table(held(scores, 0 * scores[0], odds)), classes, PSDS1).by_class
+            by_class = psds(truth, unsmoothed.table(hold_scores(scores, 0 * scores[0], odds)), classes, PSDS1).by_class
             areas[:, row, column] = [by_class.get(label, 0.0) for label in classes]
     # Each class also hears from its neighbouring choices, so that luck with a few events does not decide.
     smooth = areas + uniform_filter(areas, (1, 3, 3), mode="nearest")
@@ -61,14 +61,16 @@ def _best_smoothing(unsmoothed: Reel, member: TrainedMember, aims: Aims) -> Trai
     )
 
 
-def _timing(reel: Reel, label: str, aims: Aims) -> DecoderSettings:
+def _timing(reel: Reel, label: str, targets: Targets) -> DecoderSettings:
     """A sound that usually lasts is not ended by a dip, nor started by a blip."""
     lengths = [sound.offset - sound.onset for sound in reel.truth_of(label)[NAME]]
     short = float(np.percentile(lengths, 30))
-    gap, least = np.clip([aims.gap_share * short, 0.1 * short], [0.04, 0.12], [aims.longest_gap_seconds, 0.4]).round(2)
+    gap, least = np.clip(
+        [targets.gap_share * short, 0.1 * short], [0.04, 0.12], [targets.longest_gap_seconds, 0.4]
+    ).round(2)
     return DecoderSettings(
-        lasting_release=aims.lasting_release if label in aims.steady else 1.0,
-        release_odds=aims.release_odds,
+        lasting_release=targets.lasting_release if label in targets.steady else 1.0,
+        release_odds=targets.release_odds,
         gap_seconds=float(gap),
         min_seconds=float(least),
     )
@@ -88,26 +90,28 @@ def _candidates(timing: DecoderSettings, with_early: bool, lowest: float) -> lis
     ]
 
 
-def _trial(reel: Reel, label: str, settings: DecoderSettings, aims: Aims) -> tuple[float, float, float]:
+def _trial(reel: Reel, label: str, settings: DecoderSettings, targets: Targets) -> tuple[float, float, float]:
     """What the true detections are worth, how many they are, and how many are false."""
     truth, events = reel.truth_of(label), reel.events(label, settings)
     figures = event_figures(truth, events, [label]).overall
     right = np.nan_to_num(figures["overlap_precision"]) * figures["detections"]
     if not right:
         return 0.0, 0.0, figures["detections"]
-    urgent = reel.early_lead and label not in aims.steady
+    urgent = reel.early_lead and label not in targets.steady
     late = np.mean(delays_by_class(truth, events, [label])[label][:, 0] > PROMPT_SECONDS) if urgent else 0.0
-    share = 1 - aims.delay_cost * late - FRAGMENT_COST * (figures["detections_per_event"] - 1)
+    share = 1 - targets.delay_cost * late - FRAGMENT_COST * (figures["detections_per_event"] - 1)
     return (figures["overlap_recall"] * max(0.0, float(share))) ** RECALL_POWER, right, figures["detections"] - right
 
 
-def _best_decoders(reel: Reel, aims: Aims) -> dict[str, DecoderSettings]:
-    """A false alarm costs the same in every class: the least that brings precision up to the aim."""
+def _best_decoders(reel: Reel, targets: Targets) -> dict[str, DecoderSettings]:
+    """A false alarm costs the same in every class: the least that brings precision up to the target."""
     labels = [label for label in reel.classes if reel.truth_of(label)[NAME]]
-    grids = [_candidates(_timing(reel, label, aims), reel.early_lead > 0, aims.lowest_threshold) for label in labels]
+    grids = [
+        _candidates(_timing(reel, label, targets), reel.early_lead > 0, targets.lowest_threshold) for label in labels
+    ]
     trials: Doubles = np.array(
         [
-            [[_trial(reel, label, each, aims) for each in row] for row in grid]
+            [[_trial(reel, label, each, targets) for each in row] for row in grid]
             for label, grid in zip(labels, grids, strict=True)
         ]
     )
@@ -118,7 +122,7 @@ def _best_decoders(reel: Reel, aims: Aims) -> dict[str, DecoderSettings]:
         worth = smooth[..., 0] - cost * smooth[..., 2]
         best = (worth + worth.mean(0) - DEAFNESS_COST * deaf).argmax(1)
         _, right, false = trials.reshape(smooth.shape)[range(len(labels)), best].sum(0)
-        if right >= aims.precision * (right + false):
+        if right >= targets.precision * (right + false):
             break
     return {
         label: [each for row in grid for each in row][at] for label, grid, at in zip(labels, grids, best, strict=True)
@@ -126,7 +130,11 @@ def _best_decoders(reel: Reel, aims: Aims) -> dict[str, DecoderSettings]:
 
 
 def tuned(
-    model: Model, truth: Mapping[str, Sequence[Label]], aims: Aims, fixed: Collection[str], idle: Collection[str] = ()
+    model: Model,
+    truth: Mapping[str, Sequence[Label]],
+    targets: Targets,
+    fixed: Collection[str],
+    idle: Collection[str] = (),
 ) -> Model:
     """`truth` goes by the recordings' paths. A class that is `fixed`, or has no true event, keeps its decoder settings.
 
@@ -137,6 +145,6 @@ def tuned(
         return model
     (member,) = model.card.trained_members
     plain = Engine(_with_member(model, member.unsmoothed()), RunOptions(hop_seconds=member.span_seconds / 2))
-    model = _with_member(model, _best_smoothing(record_reel(plain, truth), member, aims))
+    model = _with_member(model, _best_smoothing(record_reel(plain, truth), member, targets))
     reel = record_reel(Engine(model), {**free, **dict.fromkeys(idle, ())})
-    return replace(model, card=replace(model.card, decoder=model.card.decoder | _best_decoders(reel, aims)))
+    return replace(model, card=replace(model.card, decoder=model.card.decoder | _best_decoders(reel, targets)))

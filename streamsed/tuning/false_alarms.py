@@ -18,8 +18,8 @@ from streamsed.errors import AudioError, DataError
 from streamsed.evaluation.names import some_of
 from streamsed.evaluation.timeline import SECONDS_PER_HOUR, Spans, spans_by_label, to_ticks
 from streamsed.recordings.inputs import Recording
-from streamsed.recordings.replay import Replay, replayed
-from streamsed.recordings.score_set import Tape, settling_frames, tape_of, tape_scans
+from streamsed.recordings.replay import Replay, replay_events
+from streamsed.recordings.score_set import ScoreSet, collect_scores, scan_recordings, settling_frames
 
 CONFIDENCE = 0.95
 LEAST_KEPT = 1 / 3  # of the true events that a class finds at its measured threshold: with less, it is nearly deaf
@@ -66,14 +66,14 @@ def _log_odds(thresholds: Doubles | float) -> Doubles:
 class Night:
     """Recordings in which every detection is taken to be false."""
 
-    tape: Tape
+    score_set: ScoreSet
     decoder: dict[str, DecoderSettings]
     events: dict[str, list[Event]]  # by file, under `decoder`
     hours: float  # of sound: gaps and digital silence show nothing
 
     def suppressed(self, decoder: Mapping[str, DecoderSettings]) -> list[tuple[str, Event]]:
         """The detections of which nothing is left under `decoder`."""
-        lost, after = [], replayed(self.tape, decoder)
+        lost, after = [], replay_events(self.score_set, decoder)
         for file, events in self.events.items():
             spans = Spans(*(to_ticks([getattr(event, end) for event in events], 0) for end in ("onset", "offset")))
             left = {label: own.overlap(spans) for label, own in spans_by_label(after, [file]).items()}
@@ -93,7 +93,7 @@ def record_night(engine: Engine, recordings: Mapping[str, Recording], options: S
         return len(update.scores) >= settling and not alerted and not (update.scores > floors).any()
 
     scans = []
-    for scan in tape_scans(engine, recordings, options, is_idle):
+    for scan in scan_recordings(engine, recordings, options, is_idle):
         if scan.error and len(recordings) == 1:
             raise scan.error
         if scan.error or scan.damage:
@@ -106,7 +106,7 @@ def record_night(engine: Engine, recordings: Mapping[str, Recording], options: S
     if muted > 0.01 * seconds:
         log.warning("%.0f %% of the recording is digital silence, which is not counted", 100 * muted / seconds)
     events = {scan.file: scan.events for scan in scans}
-    return Night(tape_of(engine, options, scans), decoder, events, (seconds - muted) / SECONDS_PER_HOUR)
+    return Night(collect_scores(engine, options, scans), decoder, events, (seconds - muted) / SECONDS_PER_HOUR)
 
 
 def quietened(night: Night, card: Card, rate: float) -> tuple[dict[str, DecoderSettings], dict[str, int]]:
@@ -117,7 +117,7 @@ def quietened(night: Night, card: Card, rate: float) -> tuple[dict[str, DecoderS
             f"with no detection: record {shown(rate_bound(0, 1) / rate)} h or more, or raise --false-alarms-per-hour"
         )
     decoder = dict(night.decoder)
-    replays = {label: Replay(night.tape, label, settings) for label, settings in decoder.items()}
+    replays = {label: Replay(night.score_set, label, settings) for label, settings in decoder.items()}
     counts = {label: len(replays[label].spans(settings)) for label, settings in decoder.items()}
     steps = []
     for label, settings in decoder.items():

@@ -17,8 +17,8 @@ from streamsed.evaluation.names import some_of
 from streamsed.evaluation.results import evaluate
 from streamsed.evaluation.timeline import SoundsByFile
 from streamsed.recordings.inputs import Recording
-from streamsed.recordings.replay import replayed
-from streamsed.recordings.score_set import Tape, record_tape
+from streamsed.recordings.replay import replay_events
+from streamsed.recordings.score_set import ScoreSet, score_recordings
 from streamsed.tuning.cards import lasting_notes
 from streamsed.tuning.merging import merged_card
 from streamsed.tuning.mixing import Errors, Mixer, Weighting
@@ -41,17 +41,17 @@ class Task:
     def scored(self, card: Card) -> list[str]:
         return [label for label in card.classes if label in self.labels]
 
-    def search(self, card: Card, tape: Tape, labels: Collection[str]) -> Found:
+    def search(self, card: Card, score_set: ScoreSet, labels: Collection[str]) -> Found:
         start = {label: card.decoder[label] for label in labels}
         if not start:
             return Found({}, math.nan)
-        return best_thresholds(tape.only(self.truth), self.truth, start, self.objective)
+        return best_thresholds(score_set.only(self.truth), self.truth, start, self.objective)
 
-    def finished(self, card: Card, tape: Tape, scored: dict[str, DecoderSettings]) -> Card:
+    def finished(self, card: Card, score_set: ScoreSet, scored: dict[str, DecoderSettings]) -> Card:
         """The other classes are fitted apart, since they make no substitutions in what is scored."""
         others = [label for label in card.classes if label not in scored]
         untouched = replace(self, truth=dict.fromkeys(self.truth, ()))
-        decoder = (self if self.fit_others else untouched).search(card, tape, others).decoder | scored
+        decoder = (self if self.fit_others else untouched).search(card, score_set, others).decoder | scored
         return replace(card, decoder={label: decoder[label] for label in card.classes})
 
 
@@ -60,7 +60,7 @@ class Fit:
     """A fitted card, and the scores of the model that has it."""
 
     card: Card
-    tape: Tape
+    score_set: ScoreSet
     scored: list[str]
     weighting: Weighting = "mse"
     mse: list[float | None] = field(default_factory=list)  # by fused model
@@ -71,20 +71,20 @@ class Fit:
         return statistics.median([own[place] for own in self.shares.values() if place in own and len(own) > 1] or [1.0])
 
     def events(self, files: Collection[str]) -> dict[str, list[Label]]:
-        return replayed(self.tape.only(files), {label: self.card.decoder[label] for label in self.scored})
+        return replay_events(self.score_set.only(files), {label: self.card.decoder[label] for label in self.scored})
 
     def figures(self, truth: SoundsByFile) -> Figures:
         if not self.scored:
             return Figures(dict.fromkeys(SEGMENT_METRICS, math.nan), {})
-        return event_figures(truth, self.events(truth), self.scored, self.tape.durations)
+        return event_figures(truth, self.events(truth), self.scored, self.score_set.durations)
 
     def evaluation(self, truth: SoundsByFile, held_out: SoundsByFile) -> dict[str, Any]:
         """For the card: what `evaluate` would give, and the segment metrics of the files that were held out."""
-        tape = self.tape.only(truth)
+        score_set = self.score_set.only(truth)
 
         def measured(labels: Sequence[str]) -> dict[str, Any]:
-            scores, events = tape.tables(labels), replace(self, scored=list(labels)).events(truth)
-            return evaluate(truth, labels, scores=scores, events=events, durations=tape.durations, resamples=0)
+            scores, events = score_set.tables(labels), replace(self, scored=list(labels)).events(truth)
+            return evaluate(truth, labels, scores=scores, events=events, durations=score_set.durations, resamples=0)
 
         result = measured(self.scored)
         labelled = {sound.label for sounds in truth.values() for sound in sounds}
@@ -105,28 +105,28 @@ def networks_of(model: Model) -> list[Model]:
 
 def record_networks(
     model: Model, recordings: dict[str, Recording], running: RunOptions, skip: Callable[[list[str], str], None]
-) -> list[Tape]:
+) -> list[ScoreSet]:
     """A tape for each network. What is skipped leaves `recordings`, so that it is reported once."""
-    tapes = []
+    score_sets = []
     for network in networks_of(model):
         labels = network.classes if network is model else network.card.on_by_default
-        tapes.append(record_tape(Engine(network, running), recordings, StreamOptions(labels), skip))
-        for file in recordings.keys() - tapes[-1].durations.keys():
+        score_sets.append(score_recordings(Engine(network, running), recordings, StreamOptions(labels), skip))
+        for file in recordings.keys() - score_sets[-1].durations.keys():
             del recordings[file]
-    return tapes
+    return score_sets
 
 
-def fit_alone(card: Card, tapes: Sequence[Tape], task: Task) -> Fit:
-    tape = tapes[0] if len(tapes) == 1 else Mixer(card, tapes).tape(card)
+def fit_alone(card: Card, score_sets: Sequence[ScoreSet], task: Task) -> Fit:
+    score_set = score_sets[0] if len(score_sets) == 1 else Mixer(card, score_sets).score_set(card)
     scored = task.scored(card)
-    card = task.finished(card, tape, task.search(card, tape, scored).decoder)
-    return Fit(replace(card, notes=lasting_notes(card)), tape, scored)
+    card = task.finished(card, score_set, task.search(card, score_set, scored).decoder)
+    return Fit(replace(card, notes=lasting_notes(card)), score_set, scored)
 
 
-def fit_together(cards: Sequence[Card], tapes: Sequence[Tape], task: Task) -> Fit:
+def fit_together(cards: Sequence[Card], score_sets: Sequence[ScoreSet], task: Task) -> Fit:
     """Searches block by block: the weights, then the biases, each with the thresholds that suit them."""
     merged = merged_card(cards)
-    scored, mixer = task.scored(merged), Mixer(merged, [tape.only(task.truth) for tape in tapes])
+    scored, mixer = task.scored(merged), Mixer(merged, [score_set.only(task.truth) for score_set in score_sets])
     fitted = merged.classes if task.fit_others else scored
     errors = Errors(cards, mixer, {file: [e for e in own if e.label in fitted] for file, own in task.truth.items()})
     tried: dict[tuple[Weighting, float], Found] = {}
@@ -135,16 +135,16 @@ def fit_together(cards: Sequence[Card], tapes: Sequence[Tape], task: Task) -> Fi
         for choice in choices:
             if choice not in tried:
                 card = errors.card(*choice)
-                tried[choice] = task.search(card, mixer.tape(card), scored)
+                tried[choice] = task.search(card, mixer.score_set(card), scored)
         return min(choices, key=lambda choice: tried[choice].loss + CLEAR_GAIN * (choice != choices[0]))
 
     weighting, _ = best_of([(each, 1.0) for each in task.weightings])
     best = best_of([(weighting, factor) for factor in (1.0, *OTHER_BIAS_FACTORS)])
     card = errors.card(*best)
-    tape = Mixer(merged, tapes).tape(card)
+    score_set = Mixer(merged, score_sets).score_set(card)
     shares = errors.shares(weighting)
     by_model = {label: dict(zip(errors.sources[label], own.tolist(), strict=True)) for label, own in shares.items()}
-    return Fit(task.finished(card, tape, tried[best].decoder), tape, scored, weighting, errors.mse, by_model)
+    return Fit(task.finished(card, score_set, tried[best].decoder), score_set, scored, weighting, errors.mse, by_model)
 
 
 def split(truth: SoundsByFile, share: float | None, labels: Sequence[str]) -> tuple[SoundsByFile, SoundsByFile]:

@@ -13,7 +13,7 @@ from streamsed.detection.card import Card, DecoderSettings, Member, TrainedMembe
 from streamsed.detection.frame_queue import covering
 from streamsed.detection.fusion import fusions, member_shares
 from streamsed.evaluation.timeline import SoundsByFile, Spans, spans_by_label, to_ticks
-from streamsed.recordings.score_set import Tape
+from streamsed.recordings.score_set import ScoreSet
 from streamsed.tuning.merging import merged_card
 
 Weighting = Literal["mse", "joint"]
@@ -33,38 +33,49 @@ def fused_scores(card: Card, by_member: Sequence[Floats]) -> Floats:
 class Mixer:
     """The scores of a card's members on the frames of the finest, as the engine lines them up."""
 
-    def __init__(self, card: Card, tapes: Sequence[Tape]) -> None:
-        self._tapes, self._grid = tapes, tapes[card.members.index(card.finest_member)]
-        self._ends = np.cumsum([len(take.scores) for take in self._grid.takes])
-        self.scores = [self._lined_up(tape, [take.scores for take in tape.takes]) for tape in tapes]
+    def __init__(self, card: Card, score_sets: Sequence[ScoreSet]) -> None:
+        self._score_sets, self._grid = score_sets, score_sets[card.members.index(card.finest_member)]
+        self._ends = np.cumsum([len(stretch.scores) for stretch in self._grid.stretches])
+        self.scores = [
+            self._lined_up(score_set, [stretch.scores for stretch in score_set.stretches]) for score_set in score_sets
+        ]
         self._early_scores = [
             np.zeros_like(late)
-            if tape.early_silence is None
-            else self._lined_up(tape, [take.early_scores for take in tape.takes if take.early_scores is not None])
-            for tape, late in zip(tapes, self.scores, strict=True)
+            if score_set.early_silence is None
+            else self._lined_up(
+                score_set, [stretch.early_scores for stretch in score_set.stretches if stretch.early_scores is not None]
+            )
+            for score_set, late in zip(score_sets, self.scores, strict=True)
         ]
 
-    def _lined_up(self, tape: Tape, parts: Sequence[Floats]) -> Floats:
-        pace, pairs = self._grid.frame_seconds / tape.frame_seconds, zip(parts, self._grid.takes, strict=True)
-        return np.concatenate([own[covering(np.arange(len(take.scores)) + 0.5, pace, len(own))] for own, take in pairs])
+    def _lined_up(self, score_set: ScoreSet, parts: Sequence[Floats]) -> Floats:
+        pace, pairs = self._grid.frame_seconds / score_set.frame_seconds, zip(parts, self._grid.stretches, strict=True)
+        return np.concatenate(
+            [own[covering(np.arange(len(stretch.scores)) + 0.5, pace, len(own))] for own, stretch in pairs]
+        )
 
-    def tape(self, card: Card) -> Tape:
+    def score_set(self, card: Card) -> ScoreSet:
         """What the model with this card, which has the same members, would give."""
         late = np.split(fused_scores(card, self.scores), self._ends[:-1])
-        takes = [replace(take, scores=own, early_scores=None) for take, own in zip(self._grid.takes, late, strict=True)]
-        silence = fused_scores(card, [tape.silence[None] for tape in self._tapes])[0]
-        tape = Tape(card.classes, takes, self._grid.durations, silence, self._grid.frame_seconds)
+        stretches = [
+            replace(stretch, scores=own, early_scores=None)
+            for stretch, own in zip(self._grid.stretches, late, strict=True)
+        ]
+        silence = fused_scores(card, [score_set.silence[None] for score_set in self._score_sets])[0]
+        score_set = ScoreSet(card.classes, stretches, self._grid.durations, silence, self._grid.frame_seconds)
         if all(each.early_threshold == 1 for each in card.decoder.values()):
-            return tape
+            return score_set
         early = np.split(fused_scores(card, self._early_scores), self._ends[:-1])
-        takes = [replace(take, early_scores=own) for take, own in zip(takes, early, strict=True)]
-        quiet = [(0 * each.silence if each.early_silence is None else each.early_silence)[None] for each in self._tapes]
-        return replace(tape, takes=takes, early_silence=fused_scores(card, quiet)[0])
+        stretches = [replace(stretch, early_scores=own) for stretch, own in zip(stretches, early, strict=True)]
+        quiet = [
+            (0 * each.silence if each.early_silence is None else each.early_silence)[None] for each in self._score_sets
+        ]
+        return replace(score_set, stretches=stretches, early_silence=fused_scores(card, quiet)[0])
 
     def centres(self) -> Spans:
         """One tick at the middle of each frame."""
         numbers = {file: number for number, file in enumerate(self._grid.durations)}
-        edges = [(take.edges, numbers[take.file]) for take in self._grid.takes]
+        edges = [(stretch.edges, numbers[stretch.file]) for stretch in self._grid.stretches]
         ticks = np.concatenate([to_ticks((own[:-1] + own[1:]) / 2, file) for own, file in edges])
         return Spans(ticks, ticks + 1)
 

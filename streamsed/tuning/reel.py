@@ -15,7 +15,7 @@ from streamsed.detection.options import StreamOptions
 from streamsed.evaluation.labels import Label, ReportedEvent
 from streamsed.evaluation.scores import FrameScores
 from streamsed.recordings.inputs import Recording
-from streamsed.recordings.score_set import tape_scans
+from streamsed.recordings.score_set import scan_recordings
 
 SPLICE_SECONDS = 3.0  # of zeros between recordings, so that no event runs on into the next
 NAME = "reel"
@@ -57,17 +57,17 @@ def record_reel(engine: Engine, truth: Mapping[str, Sequence[Label]]) -> Reel:
     classes, lead, frame_seconds = engine.model.classes, engine.early_lead, engine.frame_seconds
     recordings = {name: Recording(Path(name), name, Path(name).stat().st_size) for name in truth}
     sounds, parts, frames = [], [], 0
-    for scan in tape_scans(engine, recordings, StreamOptions(classes)):
+    for scan in scan_recordings(engine, recordings, StreamOptions(classes)):
         if scan.error:
             raise scan.error
         start, own = frames * frame_seconds, [each for each in truth[scan.file] if each.label in classes]
         sounds += [Label(start + each.onset, start + each.offset, each.label) for each in own]
         length = round((scan.duration_seconds + SPLICE_SECONDS) / frame_seconds)
         parts.append(np.zeros((2, length, len(classes)), np.float32))
-        for take in scan.takes:
-            first = round(take.clock.start_seconds / frame_seconds)
-            late, early = parts[-1][:, first : first + len(take.scores)]
-            late[:], early[:] = take.scores, 0 if take.early_scores is None else take.early_scores
+        for stretch in scan.stretches:
+            first = round(stretch.clock.start_seconds / frame_seconds)
+            late, early = parts[-1][:, first : first + len(stretch.scores)]
+            late[:], early[:] = stretch.scores, 0 if stretch.early_scores is None else stretch.early_scores
         frames += length
     scores, early_scores = np.concatenate(parts, axis=1)
     return Reel(classes, sounds, scores, early_scores if lead else None, frame_seconds, lead)

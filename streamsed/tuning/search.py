@@ -14,7 +14,7 @@ from streamsed.detection.thresholds import with_threshold
 from streamsed.evaluation.event_metrics import SEGMENT_TICKS, in_segments
 from streamsed.evaluation.timeline import TICKS_PER_FILE, Flags, Ints, SoundsByFile, Spans, spans_by_label
 from streamsed.recordings.replay import Replay
-from streamsed.recordings.score_set import Tape
+from streamsed.recordings.score_set import ScoreSet
 
 Objective = Literal["er", "f1"]
 THRESHOLDS = expit(np.arange(-3, 5.5, 0.15)).round(3)
@@ -84,9 +84,11 @@ class _Segments:
 class _Trials:
     """One class's candidates, and the segments in which each finds it."""
 
-    def __init__(self, tape: Tape, label: str, start: DecoderSettings, segments: _Segments, true: Flags) -> None:
-        replay, column = Replay(tape, label, start), tape.classes.index(label)
-        silence = tape.silence[column], 0.0 if tape.early_silence is None else tape.early_silence[column]
+    def __init__(
+        self, score_set: ScoreSet, label: str, start: DecoderSettings, segments: _Segments, true: Flags
+    ) -> None:
+        replay, column = Replay(score_set, label, start), score_set.classes.index(label)
+        silence = score_set.silence[column], 0.0 if score_set.early_silence is None else score_set.early_silence[column]
         self.settings = [above_silence(start, silence)] * len(THRESHOLDS)
         if true.any():
             own = np.abs(THRESHOLDS - start.threshold).argmin()
@@ -141,17 +143,17 @@ class _Tally:
 
 
 def best_thresholds(
-    tape: Tape,
+    score_set: ScoreSet,
     truth: SoundsByFile,
     start: Mapping[str, DecoderSettings],
     objective: Objective,
     caution: Caution = CAUTIOUS,
 ) -> Found:
     """Sweeps one class of `start` at a time, until a pass changes nothing. One with no true event is left as it is."""
-    spans = spans_by_label(truth, tape.durations)
-    segments = _Segments(tape.durations, spans)
+    spans = spans_by_label(truth, score_set.durations)
+    segments = _Segments(score_set.durations, spans)
     true = np.array([segments.flags(segments.ranges(spans[label])) for label in start])
-    trials = [_Trials(tape, label, start[label], segments, own) for label, own in zip(start, true, strict=True)]
+    trials = [_Trials(score_set, label, start[label], segments, own) for label, own in zip(start, true, strict=True)]
     tally, free = _Tally(true, objective), np.flatnonzero(true.any(1)).tolist()
     if not free:
         return Found({label: each.settings[0] for label, each in zip(start, trials, strict=True)}, np.nan)

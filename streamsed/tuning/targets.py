@@ -1,10 +1,10 @@
-"""What tuning aims for."""
+"""The targets and choices with which a new model is tuned: a recipe's `tuning` section."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Aims:
+class Targets:
     precision: float = 0.88  # over all classes, where any overlap counts
     delay_cost: float = 0.85  # the share of an event's worth that a streaming network loses by a late onset
     median_lengths: tuple[int, ...] = (3, 5, 7, 11, 15, 21, 31)  # to choose from, in score frames

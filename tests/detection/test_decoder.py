@@ -10,7 +10,7 @@ from scipy.ndimage import median_filter
 from streamsed.detection.card import DecoderSettings
 from streamsed.detection.clock import Clock
 from streamsed.detection.decoder import Decoder
-from streamsed.detection.hold import held
+from streamsed.detection.hold import hold_scores
 from streamsed.detection.median import Median
 from streamsed.detection.thresholds import with_threshold
 
@@ -142,7 +142,7 @@ def test_a_long_median_trails_when_it_may_not_look_ahead():
 @pytest.mark.parametrize("frames", [1, 5, 7, 100])
 def test_holding_equals_its_recurrence(frames):
     scores, last = np.random.default_rng(0).random((frames, 3), np.float32) ** 4, np.float32([0, 0.5, 1])
-    for row, got in zip(scores, held(scores, last, 6.0), strict=True):
+    for row, got in zip(scores, hold_scores(scores, last, 6.0), strict=True):
         odds = 6 * row / (1 - row)
         last = np.clip(last, row, odds / (1 + odds))
         np.testing.assert_allclose(got, last, atol=1e-6)

@@ -14,7 +14,7 @@ import pytest
 import streamsed
 from streamsed.cli.main import main
 from streamsed.detection.model import load_model, save_model
-from streamsed.detection.stored import storing
+from streamsed.detection.stored import with_arrays
 from streamsed.errors import ModelError
 from streamsed.importing import downloads, sources, tflite_graph
 from streamsed.importing.tagger import Hints
@@ -213,7 +213,7 @@ def test_a_stored_graph_that_reads_another_file_is_not_run(plus, tmp_path):
     source, model = onnx_tagger(tmp_path / "t.onnx"), load_model(plus)
     onnx.save(onnx.load(source), source, save_as_external_data=True, location="weights")
     save_model(
-        replace(storing(model, "1/", graph=np.frombuffer(source.read_bytes(), np.uint8)), path=tmp_path / "m.onnx")
+        replace(with_arrays(model, "1/", graph=np.frombuffer(source.read_bytes(), np.uint8)), path=tmp_path / "m.onnx")
     )
     with pytest.raises(ModelError, match="reads other files"):
         streamsed.Detector(16_000, tmp_path / "m.onnx")

@@ -39,7 +39,7 @@ def events(listener):
     return [message for message in listener.messages if "seq" in message]
 
 
-def replayed(client, last):
+def replay_events(client, last):
     found = [receive(client)]
     while found[-1] != last:
         found.append(receive(client))
@@ -69,7 +69,7 @@ def test_a_client_gets_what_it_missed_across_a_restart_and_a_crash(listen, tmp_p
     with third.socket("/events?since=1") as client:
         assert receive(client, type="hello")["pruned"] is False
         third.push("hall", HUM)
-        assert replayed(client, events(third)[-1]) == [events(first)[1], left_open, *events(third)]
+        assert replay_events(client, events(third)[-1]) == [events(first)[1], left_open, *events(third)]
     with closing(sqlite3.connect(tmp_path / "events.db")) as database:
         reasons = database.execute("SELECT reason FROM events WHERE stream = 'hall'").fetchall()
     assert reasons == [("stream_lost",), ("crash",), ("stream_lost",)]
@@ -93,7 +93,7 @@ def test_a_long_replay_meets_the_live_events_with_no_gap_or_duplicate(listen, tm
     with listener.socket("/events?since=5") as client, listener.socket("/events?since=20") as other:
         assert (receive(client)["pruned"], receive(other)["pruned"]) == (True, False)
         pushing.join()
-        assert replayed(client, events(listener)[-1]) == [*kept, *events(listener)]
+        assert replay_events(client, events(listener)[-1]) == [*kept, *events(listener)]
     with listener.socket("/events?since=999999") as from_another_history:
         assert receive(from_another_history)["pruned"] is True
 
@@ -182,7 +182,7 @@ def test_a_full_disk_is_reported_and_detection_goes_on(listen, tmp_path):
     assert "Detection goes on" in listener.expect(part="clips")["detail"]
     assert listener.metric("problem", part="history") == 1
     with listener.socket("/events?since=0") as client:
-        assert replayed(client, events(listener)[-1]) == events(listener)
+        assert replay_events(client, events(listener)[-1]) == events(listener)
     assert [path.name for path in (tmp_path / "clips").iterdir()] == [LIMITS_FILE]
 
     process.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY, psutil.RLIM_INFINITY))

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from streamsed.recordings import progress as module
 from streamsed.recordings.inputs import Recording
-from streamsed.tagging import progress as module
 
 
 @pytest.mark.parametrize("on_terminal", [False, True])

@@ -11,7 +11,7 @@ from streamsed.recordings.inputs import Recording
 from streamsed.tagging.job import Outcome, Status
 from streamsed.tagging.overview import COLUMNS, Overview
 from streamsed.tagging.start_times import find_start_time, parse_timezone
-from streamsed.tagging.tables import TABLES, Layout, write_report
+from streamsed.tagging.tables import TABLES, TableLayout, write_report
 from tests.tagging.commands import rows
 
 
@@ -22,7 +22,7 @@ def result(name, label="dog", seconds=10.0, rate=48_000, start_time=None):
 
 def written(format, *results):
     file = io.StringIO()
-    table = TABLES[format](file, Layout(name_width=5, label_width=3, model_rate=16_000, channel=None))
+    table = TABLES[format](file, TableLayout(name_width=5, label_width=3, model_rate=16_000, channel=None))
     for recording, outcome in results:
         table.add(recording, outcome)
     return file.getvalue()

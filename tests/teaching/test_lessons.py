@@ -10,7 +10,7 @@ import streamsed
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import Model, load_model
 from streamsed.detection.options import RunOptions, StreamOptions
-from streamsed.detection.stored import storing
+from streamsed.detection.stored import with_arrays
 from streamsed.detection.taught import reference_prefix
 from streamsed.teaching import reference
 from streamsed.teaching.lesson import teach
@@ -30,7 +30,7 @@ def fired(model, label, samples):
 
 
 def without_reference(model):
-    return storing(model, reference_prefix(model.card.members[0]))
+    return with_arrays(model, reference_prefix(model.card.members[0]))
 
 
 def fused():

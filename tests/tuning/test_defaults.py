@@ -12,7 +12,7 @@ from streamsed.detection.features import FrontEndSettings
 from streamsed.evaluation.labels import Label
 from streamsed.tuning.defaults import _best_decoders, _best_smoothing
 from streamsed.tuning.reel import Reel
-from streamsed.tuning.targets import Aims
+from streamsed.tuning.targets import Targets
 
 FRAME, SECONDS, LEAD = 0.04, 240, 4
 # By class: how long its events last, and the deviation of the noise on its log-odds.
@@ -56,7 +56,7 @@ def fixed_scores(early_lead):
     ids=["streaming", "windowed"],
 )
 def test_the_smoothing_that_is_chosen(member, median_lengths, hold_odds):
-    chosen = _best_smoothing(fixed_scores(0), member, Aims())
+    chosen = _best_smoothing(fixed_scores(0), member, Targets())
     assert (chosen.median_lengths, chosen.hold_odds) == (median_lengths, hold_odds)
 
 
@@ -94,7 +94,7 @@ def test_the_smoothing_that_is_chosen(member, median_lengths, hold_odds):
     ids=["streaming", "precise", "with a lowest threshold"],
 )
 def test_the_decoder_settings_that_are_chosen(early_lead, changes, expected):
-    decoder = _best_decoders(fixed_scores(early_lead), Aims(**changes))
+    decoder = _best_decoders(fixed_scores(early_lead), Targets(**changes))
     chosen = {
         label: (each.threshold, each.early_threshold, each.min_seconds, each.gap_seconds, each.lasting_release)
         for label, each in decoder.items()

@@ -17,8 +17,8 @@ from streamsed.detection.model import load_model
 from streamsed.detection.thresholds import with_threshold
 from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label
-from streamsed.recordings.replay import replayed
-from streamsed.recordings.score_set import Take, Tape
+from streamsed.recordings.replay import replay_events
+from streamsed.recordings.score_set import ScoreSet, Stretch
 from streamsed.tuning.fitting import Task, fit_alone, fit_together, split
 from streamsed.tuning.search import LITERAL, THRESHOLDS, best_thresholds
 
@@ -35,9 +35,9 @@ def made_truth(files):
     }
 
 
-def made_tape(truth, noise, seed, classes=CLASSES, offset=0.0, floor=0.0, frame=FRAME):
+def made_scores(truth, noise, seed, classes=CLASSES, offset=0.0, floor=0.0, frame=FRAME):
     """A network whose errors are its own: slow noise on its log-odds."""
-    random, takes = np.random.default_rng(seed), []
+    random, stretches = np.random.default_rng(seed), []
     centres = (np.arange(round(SECONDS / frame)) + 0.5) * frame
     for file, sounds in truth.items():
         odds = np.full((len(centres), len(classes)), offset - 3)
@@ -46,14 +46,14 @@ def made_tape(truth, noise, seed, classes=CLASSES, offset=0.0, floor=0.0, frame=
                 odds[(centres > onset) & (centres < end), classes.index(label)] = offset + 1.5
         drift = gaussian_filter1d(random.normal(size=odds.shape), 0.4 / frame, axis=0)
         rows = floor + (1 - 2 * floor) * expit(odds + noise * drift / drift.std())
-        takes.append(Take(file, Clock(frame, 0, SECONDS), 0, rows.astype(np.float32)))
-    return Tape(classes, takes, dict.fromkeys(truth, SECONDS), np.zeros(len(classes), np.float32), frame)
+        stretches.append(Stretch(file, Clock(frame, 0, SECONDS), 0, rows.astype(np.float32)))
+    return ScoreSet(classes, stretches, dict.fromkeys(truth, SECONDS), np.zeros(len(classes), np.float32), frame)
 
 
-def card_of(tape):
-    per_score = round(tape.frame_seconds / NETWORK.front_end.frame_seconds)
-    member = replace(NETWORK, classes=tape.classes, frames_per_score=per_score)
-    return Card("made", tape.classes, (member,), dict.fromkeys(tape.classes, DecoderSettings()))
+def card_of(score_set):
+    per_score = round(score_set.frame_seconds / NETWORK.front_end.frame_seconds)
+    member = replace(NETWORK, classes=score_set.classes, frames_per_score=per_score)
+    return Card("made", score_set.classes, (member,), dict.fromkeys(score_set.classes, DecoderSettings()))
 
 
 @settings(max_examples=60)
@@ -71,28 +71,28 @@ def card_of(tape):
     st.sampled_from([0, 0, 3]),
 )
 def test_a_replay_gives_the_decoder_s_events(files, decoding, lead):
-    takes, expected = [], {}
+    stretches, expected = [], {}
     for number, scores in enumerate(files):
         late, clock = np.float32(scores)[:, None], Clock(FRAME, 0, (len(scores) - 0.3) * FRAME)
         early = late[::-1] * (np.arange(len(late)) >= lead)[:, None] if lead else None
         decoder, ahead = Decoder({"dog": decoding}, clock, lead), np.roll(early, -lead, axis=0) if lead else None
         events = [event for _, event in decoder.push(late, ahead, np.zeros(len(late), np.float32))] + decoder.flush()
         expected[f"{number}"] = [Label(each.onset, each.offset, "dog") for each in events if each.offset is not None]
-        takes.append(Take(f"{number}", clock, 0, late, early))
-    durations = {take.file: take.clock.duration_seconds for take in takes}
-    assert replayed(Tape(("dog",), takes, durations, np.zeros(1), FRAME), {"dog": decoding}) == expected
+        stretches.append(Stretch(f"{number}", clock, 0, late, early))
+    durations = {stretch.file: stretch.clock.duration_seconds for stretch in stretches}
+    assert replay_events(ScoreSet(("dog",), stretches, durations, np.zeros(1), FRAME), {"dog": decoding}) == expected
 
 
 @pytest.mark.parametrize(("objective", "metric", "sign"), [("er", "segment_er", 1), ("f1", "segment_f1", -1)])
 def test_no_change_of_one_threshold_beats_the_literal_search(objective, metric, sign):
     truth = made_truth(6)
-    tape = made_tape(truth, 1.8, seed=1)
+    score_set = made_scores(truth, 1.8, seed=1)
 
     def loss(decoder):
-        return sign * event_figures(truth, replayed(tape, decoder), CLASSES).overall[metric]
+        return sign * event_figures(truth, replay_events(score_set, decoder), CLASSES).overall[metric]
 
-    start = card_of(tape).decoder
-    found = best_thresholds(tape, truth, start, objective, LITERAL).decoder
+    start = card_of(score_set).decoder
+    found = best_thresholds(score_set, truth, start, objective, LITERAL).decoder
     others = [found | {"cat": with_threshold(found["cat"], float(each))} for each in THRESHOLDS[10:45]]
     assert loss(found) < loss(start)
     assert loss(found) <= min(map(loss, others))
@@ -101,27 +101,29 @@ def test_no_change_of_one_threshold_beats_the_literal_search(objective, metric, 
 def test_a_fusion_beats_each_member_on_files_held_out():
     """One member is good but inflated. Two are weak, never score near 0 or 1, and have finer frames."""
     truth = made_truth(40)
-    tapes = [
-        made_tape(truth, 1.6, 1, offset=1.1),
-        *(made_tape(truth, 2.6, seed, floor=0.1, frame=0.02) for seed in (2, 3)),
+    score_sets = [
+        made_scores(truth, 1.6, 1, offset=1.1),
+        *(made_scores(truth, 2.6, seed, floor=0.1, frame=0.02) for seed in (2, 3)),
     ]
     fitted_on, held_out = split(truth, 0.5, CLASSES)
-    cards, task = list(map(card_of, tapes)), Task(fitted_on, CLASSES)
-    fused = fit_together(cards, tapes, task)
-    alone = [fit_alone(card, [tape], task).figures(held_out) for card, tape in zip(cards, tapes, strict=True)]
+    cards, task = list(map(card_of, score_sets)), Task(fitted_on, CLASSES)
+    fused = fit_together(cards, score_sets, task)
+    alone = [
+        fit_alone(card, [score_set], task).figures(held_out) for card, score_set in zip(cards, score_sets, strict=True)
+    ]
     assert (len(fitted_on), len(held_out), len(fitted_on.keys() & held_out.keys())) == (20, 20, 0)
     assert fused.figures(held_out).overall["segment_er"] < min(each.overall["segment_er"] for each in alone) - 0.02
-    by_mse = fit_together(cards, tapes, replace(task, weightings=["mse"]))
+    by_mse = fit_together(cards, score_sets, replace(task, weightings=["mse"]))
     products = [member.weight * mse for member, mse in zip(by_mse.card.members, by_mse.mse, strict=True)]
     assert products == pytest.approx([products[0]] * 3, rel=1e-4)
 
 
 def test_a_fused_model_counts_as_one_member_in_every_class():
     truth = made_truth(6)
-    tapes = [made_tape(truth, 1, 1), made_tape(truth, 2, 2, ("cat",)), made_tape(truth, 1.5, 3)]
+    score_sets = [made_scores(truth, 1, 1), made_scores(truth, 2, 2, ("cat",)), made_scores(truth, 1.5, 3)]
     task = Task(truth, CLASSES)
-    inner = fit_together(list(map(card_of, tapes[:2])), tapes[:2], task).card
-    outer = fit_together([inner, card_of(tapes[2])], tapes, task)
+    inner = fit_together(list(map(card_of, score_sets[:2])), score_sets[:2], task).card
+    outer = fit_together([inner, card_of(score_sets[2])], score_sets, task)
     assert len(outer.mse) == 2
     for got, own in zip(member_shares(outer.card.members), member_shares(inner.members), strict=False):
         assert got == pytest.approx({label: outer.weight(0) * share for label, share in own.items()}, abs=1e-5)
@@ -129,11 +131,13 @@ def test_a_fused_model_counts_as_one_member_in_every_class():
 
 def test_silence_stays_under_every_release_level():
     truth = made_truth(6)
-    tapes = [replace(made_tape(truth, 1, seed, offset=-1.0), silence=np.float32([0.6, 0, 0.3])) for seed in (1, 2)]
-    cards = list(map(card_of, tapes))
+    score_sets = [
+        replace(made_scores(truth, 1, seed, offset=-1.0), silence=np.float32([0.6, 0, 0.3])) for seed in (1, 2)
+    ]
+    cards = list(map(card_of, score_sets))
     without_knocks = {file: [each for each in sounds if each.label != "knock"] for file, sounds in truth.items()}
     task = Task(without_knocks, CLASSES)
-    for fit in (fit_alone(cards[0], tapes[:1], task), fit_together(cards, tapes, task)):
-        assert fit.tape.silence[1] == 0
+    for fit in (fit_alone(cards[0], score_sets[:1], task), fit_together(cards, score_sets, task)):
+        assert fit.score_set.silence[1] == 0
         assert fit.card.decoder["cat"].threshold < 0.5 == fit.card.decoder["knock"].threshold
-        assert (fit.tape.silence < [each.release for each in fit.card.decoder.values()]).all()
+        assert (fit.score_set.silence < [each.release for each in fit.card.decoder.values()]).all()

@@ -15,7 +15,7 @@ from streamsed.detection.options import StreamOptions
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.scores import FrameScores, peak_scores
 from streamsed.recordings.inputs import find_recordings
-from streamsed.recordings.replay import replayed
+from streamsed.recordings.replay import replay_events
 from streamsed.tuning.cards import with_decoder
 from streamsed.tuning.false_alarms import Hearing, rate_bound, record_night
 from tests.audio_files.forms import write_wav
@@ -81,9 +81,12 @@ def test_idle_stretches_are_dropped_and_gaps_kept(tmp_path):
     subprocess.run(["ffmpeg", "-v", "error", "-i", tmp_path / "whole.wav", *pause, tmp_path / "gap.mka"], check=True)
     recordings = {each.name: each for each in find_recordings([tmp_path])}
     night = record_night(Engine(load_model("home")), recordings, StreamOptions(["speech", "knock"]))
-    assert len({take.clock.start_seconds for take in night.tape.takes}) == 2
-    assert sum(len(take.scores) for take in night.tape.takes) * night.tape.frame_seconds < 0.8 * 3600 * night.hours
-    for file, events in replayed(night.tape, night.decoder).items():
+    assert len({stretch.clock.start_seconds for stretch in night.score_set.stretches}) == 2
+    assert (
+        sum(len(stretch.scores) for stretch in night.score_set.stretches) * night.score_set.frame_seconds
+        < 0.8 * 3600 * night.hours
+    )
+    for file, events in replay_events(night.score_set, night.decoder).items():
         assert len(events) >= 2
         assert sorted(events) == sorted((each.onset, each.offset, each.label) for each in night.events[file])
 

@@ -9,7 +9,7 @@ from streamsed.arrays import Floats
 from streamsed.audio.media import Media, read_audio
 from streamsed.detection.features import FeatureStream, FrontEnd
 from streamsed.detection.intake import Intake
-from streamsed.detection.scorer import lengthened
+from streamsed.detection.scorer import mirror_pad
 from streamsed.errors import AudioError
 
 
@@ -30,4 +30,4 @@ def read_features(path: Path, front_end: FrontEnd) -> Floats:
 def in_windows(features: Floats, frames: int) -> Floats:
     """(windows, channels, frames, bands), side by side. The last is filled up."""
     count = -(-features.shape[1] // frames)
-    return np.stack(np.split(lengthened(features, count * frames), count, axis=1))
+    return np.stack(np.split(mirror_pad(features, count * frames), count, axis=1))

@@ -12,7 +12,7 @@ import soxr
 
 from streamsed.arrays import Doubles, Floats
 from streamsed.detection.features import FrontEnd
-from streamsed.simulation.rooms import damaged
+from streamsed.simulation.rooms import add_room
 
 TAKES_PER_KIND = {"events": 700, "other": 110, "backgrounds": 50}
 MOST_TAKES_PER_CLIP = 26
@@ -52,7 +52,7 @@ class Studio:
         rate, hop = settings.sample_rate, settings.hop_size
         speed = float(np.exp(self.speed_spread * random.triangular(-1, 0, 1)))
         lead = int(random.integers(hop, 2 * hop))  # silence first, so that a sudden start is analysed like any other
-        samples = damaged(soxr.resample(samples, round(rate * speed, -1), rate, "LQ"), self.rooms, rate, random)
+        samples = add_room(soxr.resample(samples, round(rate * speed, -1), rate, "LQ"), self.rooms, rate, random)
         samples = np.pad(samples, (lead, max(hop, int(spans.max() * rate / speed) - len(samples))))
         spectra = self.front_end.spectrogram(samples)[0] ** (2 // settings.power)
         starts = np.arange(len(spectra))[:, None] * hop

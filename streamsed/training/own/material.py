@@ -13,7 +13,7 @@ from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
 from streamsed.evaluation.labels import Label
 from streamsed.simulation.activity import active_spans
-from streamsed.simulation.distractors import made_up
+from streamsed.simulation.distractors import draw_distractor
 from streamsed.training.data.settings import OwnSettings
 from streamsed.training.data.takes import Bank, Sources, Studio, Take, takes_per_clip
 from streamsed.training.data.wave_scenes import write_scenes
@@ -97,7 +97,7 @@ def own_bank(entries: Sequence[Entry], classes: Sequence[str], front_end: FrontE
     }
     # Background is also laid into scenes as the sounds are, or the rise of a recording's noise would give those away.
     backgrounds = {BACKGROUND: events.pop(BACKGROUND)} if BACKGROUND in events else {}
-    strange = (made_up(rate, random)[1] for _ in range(round(MADE_UP_TAKES * data.takes)))
+    strange = (draw_distractor(rate, random)[1] for _ in range(round(MADE_UP_TAKES * data.takes)))
     other = {MADE_UP: [[studio.take(samples, active_spans(samples, rate))] for samples in strange]}
     return {
         "events": events,

@@ -8,7 +8,7 @@ import onnx
 
 from streamsed.atomic import written_whole
 from streamsed.detection.model import DEFAULT_MODEL, Model, load_model, save_model
-from streamsed.detection.stored import stored_under
+from streamsed.detection.stored import read_arrays
 from streamsed.detection.taught import reference_prefix
 from streamsed.importing.assembly import imported_model
 from streamsed.importing.kit import ClassFit, Kit
@@ -64,7 +64,7 @@ def build_kit(recipe: HeadRecipe, tagger: Tagger, bank: Path, out: Path) -> None
         assembled(kit), (clip for _, kind in kinds_in(bank / "train") for clip in clips_in(kind))
     )
     save_model(model)
-    reference = stored_under(model, reference_prefix(model.card.members[-1]))
+    reference = read_arrays(model, reference_prefix(model.card.members[-1]))
     replace(kit, head=_head(recipe, tagger, heard + held_out, out / "final.onnx"), reference=reference).save(
         out / "kit"
     )

@@ -18,11 +18,11 @@ from streamsed.evaluation.labels import Label, read_labels
 from streamsed.evaluation.timeline import SECONDS_PER_HOUR
 from streamsed.importing.assembly import decoder_with
 from streamsed.importing.kit import ClassFit
-from streamsed.recordings.replay import replayed
-from streamsed.recordings.score_set import Tape
+from streamsed.recordings.replay import replay_events
+from streamsed.recordings.score_set import ScoreSet
 from streamsed.training.tagger_head.examples import CLASSES
 from streamsed.training.tagger_head.recipe import HeadRecipe
-from streamsed.training.tagger_head.unmixed import Clips, event_counts, peaks_of, tape_of_files
+from streamsed.training.tagger_head.unmixed import Clips, event_counts, peaks_of, score_clips
 from streamsed.tuning.mixing import Mixer
 
 SHARES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
@@ -35,9 +35,7 @@ log = logging.getLogger(__name__)
 
 def _mixer(model: Model, paths: Sequence[Path]) -> Mixer:
     cards = [member_card(model.card, number) for number in range(len(model.card.members))]
-    return Mixer(
-        model.card, [tape_of_files(Engine(replace(model, card=own)), paths, own.on_by_default) for own in cards]
-    )
+    return Mixer(model.card, [score_clips(Engine(replace(model, card=own)), paths, own.on_by_default) for own in cards])
 
 
 def _with_share(card: Card, share: float) -> Card:
@@ -48,24 +46,26 @@ def _with_share(card: Card, share: float) -> Card:
 def _best_share(card: Card, clips: Clips, mixer: Mixer) -> float:
     means = []
     for share in SHARES:
-        peaks = peaks_of(mixer.tape(_with_share(card, share)), CLASSES)
+        peaks = peaks_of(mixer.score_set(_with_share(card, share)), CLASSES)
         means.append(np.mean([*clips.average_precisions(peaks, card.members[0].classes).values()]))
         log.info("With a share of %g, the mean AP is %.3f", share, means[-1])
     return next(share for share, mean in zip(SHARES, means, strict=True) if mean >= max(means) - CLEAR_GAIN)
 
 
-def _clip_errors(label: str, trials: Sequence[DecoderSettings], sets: Sequence[tuple[Clips, Tape]]) -> Doubles:
+def _clip_errors(label: str, trials: Sequence[DecoderSettings], sets: Sequence[tuple[Clips, ScoreSet]]) -> Doubles:
     """(2, trials): the share of its clips that are missed, and the clips that are false."""
-    found = np.hstack([event_counts(tape, label, trials) > 0 for _, tape in sets])
+    found = np.hstack([event_counts(score_set, label, trials) > 0 for _, score_set in sets])
     true, false = np.hstack([np.stack([clips.true, clips.false])[..., CLASSES.index(label)] for clips, _ in sets])
     return np.stack([(~found[:, true]).sum(1) / max(1, true.sum()), found[:, false].sum(1)])
 
 
-def _scene_errors(label: str, trials: Sequence[DecoderSettings], truth: dict[str, list[Label]], tape: Tape) -> Doubles:
+def _scene_errors(
+    label: str, trials: Sequence[DecoderSettings], truth: dict[str, list[Label]], score_set: ScoreSet
+) -> Doubles:
     """The same, of the events in mixed scenes."""
     errors = []
     for settings in trials:
-        own = event_figures(truth, replayed(tape, {label: settings}), [label]).overall
+        own = event_figures(truth, replay_events(score_set, {label: settings}), [label]).overall
         errors.append([1 - own["overlap_recall"], own["detections"] * (1 - np.nan_to_num(own["overlap_precision"]))])
     return np.transpose(errors)
 
@@ -84,15 +84,15 @@ def fitted_classes(model: Model, network: Card, recipe: HeadRecipe, bank: Path) 
     }
     mixers = [_mixer(model, paths) for paths in (held_out.paths, dev.paths, [*map(Path, truth)])]
     share = _best_share(model.card, held_out, mixers[0])
-    *clip_tapes, scenes = (mixer.tape(_with_share(model.card, share)) for mixer in mixers)
-    hours = sum(sum(tape.durations.values()) for tape in (*clip_tapes, scenes)) / SECONDS_PER_HOUR
+    *clip_scores, scenes = (mixer.score_set(_with_share(model.card, share)) for mixer in mixers)
+    hours = sum(sum(score_set.durations.values()) for score_set in (*clip_scores, scenes)) / SECONDS_PER_HOUR
     in_scenes, fits = {sound.label for sounds in truth.values() for sound in sounds}, {}
     for label in CLASSES:
         own = network.decoder.get(label)
         bars = THRESHOLDS if own is None else (THRESHOLDS / own.threshold ** (1 - share)) ** (1 / share)
         candidates = [ClassFit(share, bar, recipe.early_odds) for bar in bars.round(4).tolist()]
         trials = [decoder_with(own, each) for each in candidates]
-        missed, false = _clip_errors(label, trials, [*zip((held_out, dev), clip_tapes, strict=True)])
+        missed, false = _clip_errors(label, trials, [*zip((held_out, dev), clip_scores, strict=True)])
         if label in in_scenes:
             missed_in_scenes, false_in_scenes = _scene_errors(label, trials, truth, scenes)
             missed, false = (missed + missed_in_scenes) / 2, false + false_in_scenes

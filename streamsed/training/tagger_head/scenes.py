@@ -12,7 +12,7 @@ from streamsed.arrays import Doubles, Floats
 from streamsed.simulation.activity import active_spans
 from streamsed.simulation.catalogue import KINDS
 from streamsed.simulation.microphones import add_microphone, equalise
-from streamsed.simulation.rooms import damaged
+from streamsed.simulation.rooms import add_room
 from streamsed.simulation.synthesis import noise
 from streamsed.training.data.bank import source_of
 from streamsed.training.data.takes import pick
@@ -123,7 +123,7 @@ class SceneMixer:
         level = np.concatenate([dry[first:stop] for first, stop in (every * RATE).astype(int)]).std()
         heard = dry[round(lead * RATE) :][: len(scene.samples)]
         if heard.any():
-            wet = equalise(damaged(heard, self._rooms, RATE, random)[: len(heard)], 3.5, random)
+            wet = equalise(add_room(heard, self._rooms, RATE, random)[: len(heard)], 3.5, random)
             gain = 10 ** (random.uniform(*SNR_DB) / 20) * heard.std() / (level * wet.std() + 1e-12)
             scene.samples[:] += wet * np.float32(gain)
             scene.spans.extend((kind, onset, offset) for onset, offset in (every - lead).tolist())

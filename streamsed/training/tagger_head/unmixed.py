@@ -12,7 +12,7 @@ from streamsed.detection.options import StreamOptions
 from streamsed.errors import DataError
 from streamsed.recordings.inputs import Recording
 from streamsed.recordings.replay import Replay
-from streamsed.recordings.score_set import Tape, record_tape
+from streamsed.recordings.score_set import ScoreSet, score_recordings
 from streamsed.training.further import average_precision
 from streamsed.training.tagger_head.recipe import HeadRecipe
 
@@ -38,24 +38,26 @@ class Clips:
         }
 
 
-def tape_of_files(engine: Engine, paths: Sequence[Path], labels: Sequence[str]) -> Tape:
+def score_clips(engine: Engine, paths: Sequence[Path], labels: Sequence[str]) -> ScoreSet:
     recordings = {str(path): Recording(path, str(path), path.stat().st_size) for path in paths}
-    return record_tape(engine, recordings, StreamOptions(labels), _refuse)
+    return score_recordings(engine, recordings, StreamOptions(labels), _refuse)
 
 
 def _refuse(files: list[str], cause: str) -> None:
     raise DataError(cause)
 
 
-def peaks_of(tape: Tape, classes: Sequence[str]) -> Floats:
+def peaks_of(score_set: ScoreSet, classes: Sequence[str]) -> Floats:
     """(clips, classes), with 0 for a class that the tape lacks."""
-    peaks = np.array([table.scores.max(0) for table in tape.tables(tape.classes).values()])
-    columns = [peaks[:, tape.classes.index(label)] if label in tape.classes else 0 * peaks[:, 0] for label in classes]
+    peaks = np.array([table.scores.max(0) for table in score_set.tables(score_set.classes).values()])
+    columns = [
+        peaks[:, score_set.classes.index(label)] if label in score_set.classes else 0 * peaks[:, 0] for label in classes
+    ]
     return np.stack(columns, axis=1)
 
 
-def event_counts(tape: Tape, label: str, settings: Iterable[DecoderSettings]) -> Indices:
+def event_counts(score_set: ScoreSet, label: str, settings: Iterable[DecoderSettings]) -> Indices:
     """(settings, clips)"""
     trials = list(settings)
-    replay = Replay(tape, label, trials[0])
-    return np.array([np.bincount(replay.spans(each).files, minlength=len(tape.durations)) for each in trials])
+    replay = Replay(score_set, label, trials[0])
+    return np.array([np.bincount(replay.spans(each).files, minlength=len(score_set.durations)) for each in trials])
