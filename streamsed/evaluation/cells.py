@@ -1,11 +1,10 @@
 """What the text of one cell of a table means."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
-from streamsed.label_names import is_word_character
+from streamsed.label_names import fold_case, is_word_character
 
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?\+?((?:\d+(?:([.,])\d*)?|([.,])\d+)(?:e[-+]?\d+)?) ?s?", re.IGNORECASE)
 # Thousands can be told from decimals only when the decimal mark follows them: 1,234.5 and 1.234,5.
@@ -42,19 +41,9 @@ def without_extension(name: str) -> str:
     return _EXTENSION.sub("", name)
 
 
-def folded(text: str) -> str:
-    """The same whatever the letter case, and however accents are encoded."""
-    return unicodedata.normalize("NFKC", text).casefold()
-
-
-def class_key(label: str) -> str:
-    """The same for `Running water` and `running_water`."""
-    return re.sub(r"[\s_]+", "_", folded(label))
-
-
 def column_key(heading: str) -> str:
     """The same for `Begin Time (s)`, `begin_time` and `BeginTime`."""
-    without_unit = re.sub(r"[ _(\[](?:s|secs?|seconds)[)\]]?$", "", folded(heading))
+    without_unit = re.sub(r"[ _(\[](?:s|secs?|seconds)[)\]]?$", "", fold_case(heading))
     return "".join(filter(is_word_character, without_unit)).replace("_", "")
 
 

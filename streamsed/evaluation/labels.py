@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamsed.errors import DataError
-from streamsed.evaluation.cells import class_key, quoted
+from streamsed.evaluation.cells import quoted
 from streamsed.evaluation.label_columns import duration_header, duration_layout, label_header, label_layout
 from streamsed.evaluation.tables import Table
+from streamsed.label_names import spelling
 
 LABEL_SUFFIXES = (".tsv", ".csv", ".txt", ".ann", ".jsonl")
 MAX_CLASSES = 10_000
@@ -89,13 +90,13 @@ def read_events(path: Path | str, label_column: str | None = None) -> dict[str, 
     counts = Counter(event.label for each in events.values() for event in each)
     if len(counts) > MAX_CLASSES:
         raise DataError(f"{path} has over {MAX_CLASSES:,} different labels: name the right column with --label-column")
-    commonest = {class_key(label): label for label, _ in reversed(counts.most_common())}
+    commonest = {spelling(label): label for label, _ in reversed(counts.most_common())}
     if len(commonest) == len(counts):
         return events
-    spelling = {label: commonest[class_key(label)] for label in counts}
+    respelt = {label: commonest[spelling(label)] for label in counts}
     for own in events.values():
         for number, event in enumerate(own):  # in place, since there may be millions
-            own[number] = event._replace(label=spelling[event.label])
+            own[number] = event._replace(label=respelt[event.label])
     return events
 
 
@@ -115,7 +116,7 @@ def _read_rows(table: Table, own_recording: str) -> Iterator[tuple[str, Label | 
             sequence.add(file)
             if len(sequence) > 1 and "file_offset" not in row:
                 raise table.error("Raven's times run on from file to file; add its File Offset (s) measurement")
-            selection = (row["selection"], file, event.onset, event.offset, class_key(event.label))
+            selection = (row["selection"], file, event.onset, event.offset, spelling(event.label))
             if selection in selections:  # Raven lists it once per view and channel
                 continue
             selections.add(selection)

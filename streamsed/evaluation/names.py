@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from streamsed.errors import DataError
-from streamsed.evaluation.cells import class_key, folded, without_extension
+from streamsed.evaluation.cells import without_extension
+from streamsed.label_names import fold_case, spelling
 
 Parts = tuple[str, ...]
 
@@ -14,7 +15,7 @@ def _as_written(name: str) -> Parts:
 
 
 def _any_case(name: str) -> Parts:
-    return _as_written(folded(name))
+    return _as_written(fold_case(name))
 
 
 def _any_extension(name: str) -> Parts:
@@ -67,10 +68,10 @@ def match_files(names: Iterable[str], found: Collection[str]) -> dict[str, str]:
 
 def match_classes(labels: Iterable[str], classes: Sequence[str], renamed: Mapping[str, str]) -> dict[str, str]:
     """What each label is called: as `renamed` says, then as it is spelled among `classes`, if it is one of them."""
-    ours = {class_key(label): label for label in classes}
-    theirs = {class_key(label): name for label, name in renamed.items()}
-    names = {label: theirs.get(class_key(label), label) for label in labels}
-    return {label: name if name in classes else ours.setdefault(class_key(name), name) for label, name in names.items()}
+    ours = {spelling(label): label for label in classes}
+    theirs = {spelling(label): name for label, name in renamed.items()}
+    names = {label: theirs.get(spelling(label), label) for label in labels}
+    return {label: name if name in classes else ours.setdefault(spelling(name), name) for label, name in names.items()}
 
 
 def some_of(names: Sequence[str], most: int = 5) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from streamsed.errors import DataError
-from streamsed.evaluation.cells import class_key
 from streamsed.evaluation.labels import Label, read_labels, recording_named_by
 from streamsed.evaluation.names import match_classes, match_files, some_of
+from streamsed.label_names import spelling
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +69,8 @@ class Truth:
     def rename(self, classes: Sequence[str]) -> None:
         """Gives the labels the detector's names for them."""
         own = self.classes
-        keys = set(map(class_key, own))
-        if strays := [label for label in self._renamed if class_key(label) not in keys]:
+        keys = set(map(spelling, own))
+        if strays := [label for label in self._renamed if spelling(label) not in keys]:
             log.warning("--map has no effect on %s, which %s does not hold", some_of(strays), self.path)
         names = match_classes(own, classes, self._renamed)
         for events in self.labels.values():

@@ -18,7 +18,7 @@ from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
 from streamsed.detection.taught import POOL_SECONDS, Whitening
 from streamsed.errors import AudioError, UsageError
-from streamsed.label_names import RESERVED_LABELS, is_word_character, spelling
+from streamsed.label_names import RESERVED_LABELS, find_label, is_word_character, spelling
 from streamsed.recordings.band import check_band
 from streamsed.simulation.synthesis import noise
 from streamsed.teaching.ear import Ear, thinned
@@ -55,7 +55,7 @@ def checked_label(label: str, card: Card) -> str:
         raise UsageError(
             f"{label!r} is no label: give the sound's name first, in up to 64 letters, digits, spaces, _ and -"
         )
-    known = {spelling(name): name for name in card.classes}.get(spelling(label))
+    known = find_label(label, card.classes)
     if spelling(label) in RESERVED_LABELS or any(known in member.classes for member in card.trained_members):
         owner = (
             f"a class that {card.name} was trained on"

@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path
 
 from streamsed.errors import DataError
-from streamsed.evaluation.cells import class_key
 from streamsed.evaluation.labels import LABEL_SUFFIXES, Label, read_labels
 from streamsed.evaluation.names import match_classes, match_files, some_of
 from streamsed.fingerprints import content_digest
+from streamsed.label_names import spelling
 from streamsed.recordings.inputs import find_recordings
 
 BACKGROUND = "background"
@@ -46,7 +46,7 @@ def _top_folder(name: str) -> str | None:
 
 
 def _is_background(label: str | None) -> bool:
-    return class_key(label or "") in BACKGROUND_KEYS
+    return spelling(label or "") in BACKGROUND_KEYS
 
 
 def _tables(folder: Path) -> list[Path]:
