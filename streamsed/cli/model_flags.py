@@ -52,11 +52,6 @@ def run_options(arguments: argparse.Namespace, base: RunOptions | None = None) -
 
 def stream_options(arguments: argparse.Namespace, base: StreamOptions | None = None) -> StreamOptions:
     """`base`, with the flags that were given laid over it."""
-    base = base or StreamOptions()
     by_label = dict(arguments.threshold or ())
     for_all = by_label.pop("", None)
-    return StreamOptions(
-        labels=base.labels if arguments.labels is None else arguments.labels,
-        threshold=base.threshold if for_all is None else for_all,
-        thresholds={**base.thresholds, **by_label} if for_all is None else by_label,
-    )
+    return StreamOptions(arguments.labels, for_all, by_label).over(base or StreamOptions())

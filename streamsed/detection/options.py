@@ -1,8 +1,10 @@
 """What a caller may choose when running a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
+
+from streamsed.errors import SettingsError
 
 PROVIDERS = ("auto", "cpu", "cuda")
 
@@ -30,3 +32,19 @@ class StreamOptions:
         """From the arguments of the Python API."""
         labels = labels.split(",") if isinstance(labels, str) else labels
         return cls(labels, None, threshold) if isinstance(threshold, Mapping) else cls(labels, threshold)
+
+    def over(self, base: "StreamOptions") -> "StreamOptions":
+        """These options laid over more general ones. A threshold for all classes replaces every one of `base`."""
+        labels = base.labels if self.labels is None else self.labels
+        if self.threshold is not None:
+            return StreamOptions(labels, self.threshold, self.thresholds)
+        return StreamOptions(labels, base.threshold, {**base.thresholds, **self.thresholds})
+
+    def thresholds_by_class(self, classes: Iterable[str], class_of: Callable[[str], str]) -> dict[str, float]:
+        """For the classes that these options give one. `class_of` finds the class that a typed label means."""
+        chosen = {} if self.threshold is None else dict.fromkeys(classes, self.threshold)
+        chosen |= {class_of(label): threshold for label, threshold in self.thresholds.items()}
+        for threshold in chosen.values():
+            if not 0 <= threshold <= 1:
+                raise SettingsError(f"a threshold must be from 0 to 1, not {threshold:g}")
+        return chosen

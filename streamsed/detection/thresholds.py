@@ -5,13 +5,11 @@ from dataclasses import replace
 from streamsed.detection.card import Card, DecoderSettings
 from streamsed.detection.options import StreamOptions
 from streamsed.errors import SettingsError
-from streamsed.label_names import spelling, suggestion
+from streamsed.label_names import find_label, suggestion
 
 
 def _known(label: str, card: Card) -> str:
-    if label in card.decoder:
-        return label
-    if known := {spelling(name): name for name in card.classes}.get(spelling(label)):
+    if known := find_label(label, card.decoder):
         return known
     raise SettingsError(f"the model {card.name} has no label {label!r}: {suggestion(label, card.classes)}")
 
@@ -34,14 +32,10 @@ def decoder_settings(card: Card, options: StreamOptions) -> dict[str, DecoderSet
     chosen = set(card.on_by_default if options.labels is None else (_known(label, card) for label in options.labels))
     if not chosen:
         raise SettingsError(f"no label was chosen: name some, such as {', '.join(card.on_by_default[:3])}")
-    overrides = {} if options.threshold is None else dict.fromkeys(card.classes, options.threshold)
-    overrides |= {_known(label, card): threshold for label, threshold in options.thresholds.items()}
+    overrides = options.thresholds_by_class(card.classes, lambda label: _known(label, card))
     for label in (_known(label, card) for label in options.thresholds):
         if label in card.off_by_default and label not in chosen:
             raise SettingsError(f"{label} has a threshold, but it is off by default: name it among the labels too")
-    for threshold in overrides.values():
-        if not 0 <= threshold <= 1:
-            raise SettingsError(f"a threshold must be from 0 to 1, not {threshold:g}")
     return {
         label: with_threshold(card.decoder[label], overrides[label]) if label in overrides else card.decoder[label]
         for label in card.classes

@@ -30,10 +30,7 @@ def _choose(options: StreamOptions, known: Sequence[str]) -> dict[str, float]:
     names = match_classes([*(options.labels or ()), *options.thresholds], known, {})
     if unknown := [label for label, name in names.items() if name not in known]:
         raise SettingsError(f"there is no class {unknown[0]!r}: choose from {some_of(known, 20)}")
-    thresholds = dict.fromkeys(known, DEFAULT_THRESHOLD if options.threshold is None else options.threshold)
-    thresholds |= {names[label]: threshold for label, threshold in options.thresholds.items()}
-    if not all(0 <= threshold <= 1 for threshold in thresholds.values()):
-        raise SettingsError("a threshold must be from 0 to 1")
+    thresholds = dict.fromkeys(known, DEFAULT_THRESHOLD) | options.thresholds_by_class(known, names.__getitem__)
     chosen = {names[label] for label in options.labels} if options.labels else known
     return {label: threshold for label, threshold in thresholds.items() if label in chosen}
 
