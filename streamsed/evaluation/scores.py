@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsed.arrays import Doubles, Floats
+from streamsed.arrays import Doubles, Floats, find_runs
 from streamsed.errors import DataError
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.timeline import MAX_DAYS, MAX_SECONDS, TICKS_PER_SECOND, Flags, SoundsByFile
@@ -24,11 +24,12 @@ class FrameScores(NamedTuple):
 def events_above(table: FrameScores, thresholds: Mapping[str, float]) -> list[Label]:
     """Each run of frames above its class's threshold. `thresholds` names the columns, in their order."""
     edges, scores = table
-    labels = list(thresholds)
-    above = np.array(list(thresholds.values()))[:, None] < scores.T
-    columns, frames = np.nonzero(np.diff(above, prepend=False, append=False))
-    times = np.asarray(edges)[frames].tolist()
-    return list(map(Label, times[::2], times[1::2], [labels[column] for column in columns[::2]]))
+    # The classes are searched in one row, with a frame that is off after each: a call for each class is slow.
+    above = np.zeros((len(thresholds), len(scores) + 1), bool)
+    above[:, :-1] = np.array(list(thresholds.values()))[:, None] < scores.T
+    columns, frames = np.divmod(find_runs(above.ravel()), len(scores) + 1)
+    labels, (onsets, offsets) = list(thresholds), np.asarray(edges)[frames].T.tolist()
+    return list(map(Label, onsets, offsets, [labels[column] for column in columns[:, 0]]))
 
 
 def peak_scores(truth: SoundsByFile, tables: Mapping[str, FrameScores], classes: Sequence[str]) -> list[list[float]]:

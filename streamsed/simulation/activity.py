@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamsed.arrays import Doubles, Floats
+from streamsed.arrays import Doubles, Floats, find_runs
 
 FRAME_SECONDS = 0.032
 LONGEST_GAP_SECONDS = 0.3
@@ -16,7 +16,5 @@ def active_spans(samples: Floats, rate: int) -> Doubles:
     level = 10 * np.log10(np.square(frames).mean(1) + 1e-12)
     peak = level.max()
     on = level > max(peak - 25, min(np.percentile(level, 10) + 6, peak - 15))
-    onsets, offsets = np.flatnonzero(np.diff(on, prepend=False, append=False)).reshape(-1, 2).T * (size / rate)
-    apart = onsets[1:] - offsets[:-1] >= LONGEST_GAP_SECONDS
-    onsets, offsets = onsets[np.r_[True, apart]], offsets[np.r_[apart, True]]
+    onsets, offsets = find_runs(on, LONGEST_GAP_SECONDS * rate / size).T * (size / rate)
     return np.column_stack([onsets, np.maximum(offsets, onsets + SHORTEST_EVENT_SECONDS)])

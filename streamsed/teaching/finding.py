@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.signal import butter, sosfilt
 
-from streamsed.arrays import Doubles, Floats
+from streamsed.arrays import Doubles, Floats, find_runs
 from streamsed.detection.taught import Whitening, normalise
 from streamsed.errors import AudioError
 from streamsed.teaching.ear import Heard
@@ -53,12 +52,6 @@ def _levels(clip: Clip, rate: int) -> Doubles:
     return levels
 
 
-def _runs(on: NDArray[np.bool], longest_gap: float) -> NDArray[np.intp]:
-    starts, stops = np.flatnonzero(np.diff(on, prepend=False, append=False)).reshape(-1, 2).T
-    apart = starts[1:] - stops[:-1] > longest_gap
-    return np.column_stack([starts[np.r_[True, apart]], stops[np.r_[apart, True]]] if on.any() else [starts, stops])
-
-
 def _stretches(clip: Clip, rate: int, whitening: Whitening) -> _Stretches:
     levels, speech, step = _levels(clip, rate), clip.heard.speech, clip.heard.frame_seconds
     peak = levels.max()
@@ -69,7 +62,9 @@ def _stretches(clip: Clip, rate: int, whitening: Whitening) -> _Stretches:
     if steady and peak < QUIET_ROOM_DBFS:
         raise AudioError(f"nothing stands out of the room tone in {clip.path}: record nearer to the sound")
     loud = levels > (peak - 2 * STEADY_DB if steady else max(peak - RANGE_DB, min(floor + RISE_DB, (floor + peak) / 2)))
-    runs = np.concatenate([_runs(loud & part, LONGEST_GAP_SECONDS / step) for part in (speech <= 0.5, speech > 0.5)])
+    runs = np.concatenate(
+        [find_runs(loud & part, LONGEST_GAP_SECONDS / step) for part in (speech <= 0.5, speech > 0.5)]
+    )
     runs = runs[runs[:, 0].argsort()]
     spans, frames = runs * step, [slice(*run) for run in runs]
     seconds, total = spans[:, 1] - spans[:, 0], len(levels) * step
