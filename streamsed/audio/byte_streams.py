@@ -11,7 +11,7 @@ from typing import IO, cast
 from streamsed.audio.blocks import Block
 from streamsed.audio.media import Media, MediaError
 from streamsed.audio.pcm import PcmDecoder, PcmFormat
-from streamsed.audio.wav_header import PLACEHOLDER_SIZES, WAV_SIGNATURE
+from streamsed.audio.wav_header import PLACEHOLDER_SIZES, WAV_SIGNATURE, walk_chunks
 
 # By default FFmpeg reads seconds of a stream before it gives the first sample.
 QUICK_START_OPTIONS = {"analyzeduration": "200000", "max_size": "640"}
@@ -66,20 +66,20 @@ class ByteStream:
         if self.failure:
             raise self.failure
 
+    def _peek_header(self, start: int, size: int) -> bytes:
+        return self.peek(start + size)[start:] if start < MAX_HEADER_BYTES else b""
+
     def _take_pcm_header(self) -> tuple[PcmFormat, int | None] | None:
         """The samples' format and, if it is known, their length in bytes. Takes nothing from any other WAV."""
-        pcm, start = None, 12
-        while start < MAX_HEADER_BYTES and len(head := self.peek(start + 8)[start:]) == 8:
-            name, size = struct.unpack("<4sI", head)
-            start += 8
+        pcm = None
+        for name, start, size in walk_chunks(self._peek_header):
             if name == b"fmt ":
-                pcm = _pcm_format(self.peek(start + min(size, 26))[start:])
+                pcm = _pcm_format(self._peek_header(start, min(size, 26)))
             elif name == b"data":
                 if pcm is None:
                     break
                 self.read(start)
                 return pcm, size if 0 < size < min(PLACEHOLDER_SIZES) else None
-            start += size + size % 2
         return None
 
     def _pcm_blocks(self, pcm: PcmFormat, length: int | None) -> Iterator[Block]:

@@ -1,7 +1,8 @@
-"""Compares the length that a WAV header gives with the file's. FFmpeg believes the header, and says nothing."""
+"""Reads a WAV header, and compares the length that it gives with the file's: FFmpeg believes it, and says nothing."""
 
 import re
 import struct
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from pathlib import Path
 
@@ -19,30 +20,39 @@ class WavLength(Enum):
     CUT_SHORT = auto()
 
 
+def walk_chunks(read_at: Callable[[int, int], bytes]) -> Iterator[tuple[bytes, int, int]]:
+    """Each chunk's name, and the start and size of its body. `read_at` takes a start and a size."""
+    position = 12
+    for _ in range(MAX_CHUNKS):
+        if len(head := read_at(position, 8)) < 8:
+            return
+        name, size = struct.unpack("<4sI", head)
+        yield name, position + 8, size
+        position += 8 + size + size % 2
+
+
 def check_wav_length(path: Path) -> WavLength | None:
     """None for a file of another kind."""
-    file_size = path.stat().st_size
+    file_size, long_size = path.stat().st_size, None
     with path.open("rb") as file:
+
+        def read_at(start: int, size: int) -> bytes:
+            file.seek(start)
+            return file.read(size)
+
         if not WAV_SIGNATURE.match(file.read(12)):
             return None
-        long_size = None
-        for _ in range(MAX_CHUNKS):
-            start = file.tell() + 8
-            if len(head := file.read(24)) < 8:
-                break
-            name, size = struct.unpack_from("<4sI", head)
+        for name, start, size in walk_chunks(read_at):
             if name == b"ds64":
-                long_size = int.from_bytes(head[16:], "little")
+                long_size = int.from_bytes(read_at(start + 8, 8), "little")
             elif name == b"data":
                 size = size if long_size is None else long_size
                 if start + size > file_size:
                     return WavLength.UNFINISHED if size in PLACEHOLDER_SIZES or size >> 62 else WavLength.CUT_SHORT
-                file.seek(start + size)
-                tail, bytes_left = file.read(9), file_size - start - size
+                tail, bytes_left = read_at(start + size, 9), file_size - start - size
                 # Not every writer pads an odd length, as it should.
                 ends_here = _is_metadata(tail, bytes_left) or (size % 2 and _is_metadata(tail[1:], bytes_left))
                 return WavLength.RIGHT if ends_here else WavLength.UNFINISHED
-            file.seek(start + size + size % 2)
     return WavLength.RIGHT
 
 
