@@ -4,7 +4,6 @@ import json
 import logging
 import subprocess
 import sys
-import threading
 from collections.abc import Generator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -17,6 +16,7 @@ from streamsed.audio.blocks import Block
 from streamsed.audio.devices import Device, KnownDevice, choose
 from streamsed.audio.sources import BLOCK_SECONDS, DEFAULT_TIMEOUT_SECONDS, Source
 from streamsed.errors import AudioError
+from streamsed.watchdog import Watchdog
 
 # Sound servers offer this many channels whatever the microphone has, and would only fill a second with a copy.
 SOUND_SERVER_CHANNELS = 32
@@ -38,17 +38,8 @@ class _Capture:
             stderr=subprocess.DEVNULL,  # ALSA complains there of every device that it could have had
         )
         self._input, self._output = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
-        self.timeout_seconds = timeout_seconds
-        self._idle_seconds = 0
-        self._killed = threading.Event()
-        threading.Thread(target=self._watch, name="microphone watchdog", daemon=True).start()
-
-    def _watch(self) -> None:
-        # Counted, not read off the clock, so that a machine waking from sleep does not blame the microphone.
-        while not self._killed.wait(1):
-            self._idle_seconds += 1
-            if self._idle_seconds > self.timeout_seconds:
-                self.kill()
+        self._timeout_seconds = timeout_seconds
+        self._watchdog = Watchdog(timeout_seconds, self._process.kill, tick_seconds=1)
 
     def ask(self, question: dict[str, int] | None = None) -> dict[str, Any]:
         if question:
@@ -56,7 +47,7 @@ class _Capture:
                 self._input.write(json.dumps(question).encode() + b"\n")
                 self._input.flush()
         answer: dict[str, Any] = json.loads(self._output.readline() or '{"error": null}')
-        self._idle_seconds = 0
+        self._watchdog.reset(self._timeout_seconds)
         if "error" in answer:
             raise AudioError(answer["error"] or "the sound system does not answer; restart it")
         return answer
@@ -64,13 +55,17 @@ class _Capture:
     def devices(self) -> list[Device]:
         return [Device(**device) for device in self.ask()["inputs"]]
 
+    def set_timeout(self, seconds: float) -> None:
+        self._timeout_seconds = seconds
+        self._watchdog.reset(seconds)
+
     def read(self, size: int) -> bytes:
         data = self._output.read(size)
-        self._idle_seconds = 0
+        self._watchdog.reset(self._timeout_seconds)
         return data
 
     def kill(self) -> None:
-        self._killed.set()
+        self._watchdog.cancelled.set()
         self._process.kill()
 
     def close(self) -> None:
@@ -122,7 +117,7 @@ class MicrophoneSource(Source):
             rate = device.sample_rate  # many devices take no other
             frames = round(BLOCK_SECONDS * rate)
             program.ask({"device": device.number, "samplerate": rate, "channels": channels, "blocksize": frames})
-            program.timeout_seconds = self._timeout_seconds
+            program.set_timeout(self._timeout_seconds)
             header = capture.BLOCK_HEADER
             size = header.size + 4 * frames * channels
             while len(data := program.read(size)) == size:

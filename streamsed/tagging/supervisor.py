@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from streamsed.recordings.inputs import Recording
 from streamsed.tagging.job import Job, Outcome, Status
+from streamsed.watchdog import Watchdog
 
 TICK_SECONDS = 0.25
 STARTUP_SECONDS = 120.0
@@ -34,23 +35,12 @@ class _Worker:
             start_new_session=True,  # Ctrl-C is for the parent
         )
         self._timeout_seconds = timeout_seconds
-        self._seconds_left = max(timeout_seconds, STARTUP_SECONDS)
-        self._timed_out = False
-        self._stopped = threading.Event()
-        threading.Thread(target=self._watch, daemon=True).start()
-
-    def _watch(self) -> None:
-        # Counting ticks, unlike reading a clock, does not count the time that a laptop sleeps.
-        while not self._stopped.wait(TICK_SECONDS):
-            self._seconds_left -= TICK_SECONDS
-            if self._seconds_left < 0:
-                self._timed_out = True
-                self.stop()
+        self._watchdog = Watchdog(max(timeout_seconds, STARTUP_SECONDS), self.stop, TICK_SECONDS)
 
     def wake(self) -> bool:
         """Whether it is still there to take a batch."""
-        self._seconds_left = self._timeout_seconds
-        return not self._stopped.is_set() and self._process.poll() is None
+        self._watchdog.reset(self._timeout_seconds)
+        return not self._watchdog.cancelled.is_set() and self._process.poll() is None
 
     def run(self, job: Job, recordings: Sequence[Recording], on_progress: Callable[[int], None]) -> list[Outcome]:
         assert self._process.stdin is not None
@@ -59,12 +49,12 @@ class _Worker:
             pickle.dump((job, recordings), self._process.stdin)
             self._process.stdin.flush()
             while isinstance(answer := pickle.load(self._process.stdout), int):
-                self._seconds_left = self._timeout_seconds
+                self._watchdog.reset(self._timeout_seconds)
                 on_progress(answer)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             answer = None
             self.stop()
-        if self._timed_out:  # whatever it said as it was being stopped
+        if self._watchdog.timed_out:  # whatever it said as it was being stopped
             raise _WorkerFailedError(f"its worker hung for {self._timeout_seconds:g} s; for slow disks raise --timeout")
         if answer is None:
             status = self._process.returncode
@@ -77,7 +67,7 @@ class _Worker:
         return outcomes
 
     def stop(self) -> None:
-        self._stopped.set()
+        self._watchdog.cancelled.set()
         self._process.terminate()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(0.5)
