@@ -12,10 +12,10 @@ import numpy as np
 from streamsed.arrays import Floats
 from streamsed.detection.card import HOLD_ODDS, ImportedMember
 from streamsed.detection.classifier import Classifier, Outputs, levelled
-from streamsed.detection.hold import hold_scores
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
 from streamsed.detection.scorer import Frames, Request
+from streamsed.detection.smoothing import hold_scores
 from streamsed.detection.stored import read_array
 from streamsed.detection.tagger_gate import BANDS, Gate, band_power, prominence
 

@@ -13,12 +13,11 @@ import numpy as np
 
 from streamsed.arrays import Floats
 from streamsed.detection.card import TrainedMember
-from streamsed.detection.hold import hold_scores
-from streamsed.detection.median import Median
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
 from streamsed.detection.scorer import Frames, Request, mirror_pad
 from streamsed.detection.session import Session, graph_session
+from streamsed.detection.smoothing import Smoothing
 
 CELLS_PER_CALL = 12  # over all the streams of a block call: more would no longer fit a CPU's cache
 STEPS_PER_CALL = 64
@@ -55,8 +54,8 @@ class StreamingScorer:
         self._embedding = ["embedding"] if embed else []
         self._step = self._open_graph("step", ["next_state", "taps", "scores", *self._embedding])
         self._refresh = self._open_graph("refresh", ["next_sums", "next_attention"])
-        self._median = Median(member.median_lengths, member.median_ahead)
-        self._hold_odds = np.array(member.hold_odds, np.float32)
+        self._smoothing = Smoothing(member.median_lengths, member.median_ahead, member.hold_odds)
+        self._median = self._smoothing.median
         self._lag = member.lookahead_steps * member.scores_per_step
         self._lead = self._lag + self._median.after
         self.early_lead: int | None = self._lead
@@ -180,7 +179,7 @@ class StreamingScorer:
         for length, group in by_length.items():
             rows = np.array(list(group.values())).swapaxes(0, 1)  # (rows, streams, both heads' classes)
             last_scores = np.array([requests[index].track.last_scores for index in group])
-            late = hold_scores(self._median(rows[..., : self._classes]), last_scores, self._hold_odds)
+            late = self._smoothing.smooth_piece(rows[..., : self._classes], last_scores)
             early = rows[span:, :, self._classes :]
             for place, index in enumerate(group):
                 track = requests[index].track

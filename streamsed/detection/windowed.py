@@ -8,11 +8,11 @@ import numpy as np
 
 from streamsed.arrays import Floats
 from streamsed.detection.card import TrainedMember
-from streamsed.detection.median import Median
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
 from streamsed.detection.scorer import Frames, Request, mirror_pad
 from streamsed.detection.session import graph_session
+from streamsed.detection.smoothing import Smoothing
 from streamsed.errors import SettingsError
 
 DEFAULT_HOP_SECONDS = 1.0
@@ -61,7 +61,7 @@ class WindowedScorer:
         self._hop = min(round(hop_seconds / member.score_seconds), self._length)
         self._lookahead = min(self._hop // 2, self._length - self._hop)
         self._batch = BATCH_BY_PROVIDER[options.provider]
-        self._median = Median(member.median_lengths, member.median_ahead)
+        self._smoothing = Smoothing(member.median_lengths, member.median_ahead)
         wanted = ["scores", "weak", "embedding"] if embed else ["scores", "weak"]
         self._run = graph_session(model, f"{member.prefix}window/", wanted, options.provider, options.threads)
         self.embedding_units: int = self._run.output_shapes["embedding"][-1] if embed else 0
@@ -114,9 +114,8 @@ class WindowedScorer:
 
     def _predict(self, windows: Sequence[_Window]) -> None:
         strong, weak, *embedding = self._run(features=np.stack([window.features for window in windows]))
-        scores = np.stack([self._median.mirrored(each) for each in strong])
-        if self._member.weak_mask:
-            scores = np.minimum(scores, weak[:, None])
+        masks = weak if self._member.weak_mask else [None] * len(strong)
+        scores = np.stack([self._smoothing.smooth(*each) for each in zip(strong, masks, strict=True)])
         # Scores and embeddings are averaged alike, so they go side by side until they are final.
         by_frame = (each.repeat(scores.shape[1] // each.shape[1], axis=1) for each in embedding)
         for window, rows in zip(windows, np.concatenate([scores, *by_frame], axis=2), strict=True):

@@ -10,9 +10,8 @@ from streamsed.arrays import Floats
 from streamsed.detection.card import HOLD_ODDS
 from streamsed.detection.clock import Clock
 from streamsed.detection.features import FrontEnd
-from streamsed.detection.hold import hold_scores
-from streamsed.detection.median import Median
 from streamsed.detection.scorer import mirror_pad
+from streamsed.detection.smoothing import Smoothing
 from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.psds import PSDS1, psds
@@ -32,17 +31,13 @@ def _predict(network: Network, features: Floats, carry: Carry | None = None) -> 
     return prediction
 
 
-def _smoothed(logits: torch.Tensor, median_frames: int) -> Floats:
-    median = Median([median_frames] * logits.shape[2], median_frames)
-    return np.stack([median.mirrored(each) for each in logits.sigmoid().cpu().numpy()])
-
-
 def window_scores(network: Network, windows: Floats, median_frames: int) -> tuple[Floats, Floats]:
     """The frame scores of a batch of windows, after the median and the weak mask; and the weak scores."""
     prediction = _predict(network, windows)
     assert prediction.weak is not None
     weak = prediction.weak.cpu().numpy()
-    return np.minimum(_smoothed(prediction.strong, median_frames), weak[:, None]), weak
+    smoothing = Smoothing([median_frames] * weak.shape[1], median_frames)
+    return np.stack(list(map(smoothing.smooth, prediction.strong.sigmoid().cpu().numpy(), weak))), weak
 
 
 def _recording_scores(network: Network, features: Floats, recipe: Recipe) -> Floats:
@@ -57,8 +52,8 @@ def _recording_scores(network: Network, features: Floats, recipe: Recipe) -> Flo
         padded = mirror_pad(features, frames + ahead + -(frames + ahead) % settings.cell_frames)[None]
         pieces = np.split(padded, range(0, padded.shape[2], CELLS_AT_ONCE * settings.cell_frames)[1:], axis=2)
         logits = torch.cat([_predict(network, piece, carry).strong for piece in pieces], dim=1)
-        scores = _smoothed(logits[:, ahead // settings.frames_per_score :], recipe.median_frames)[0]
-        scores = hold_scores(scores, np.zeros_like(scores[0]), HOLD_ODDS)
+        scores, count = logits[0, ahead // settings.frames_per_score :].sigmoid().cpu().numpy(), logits.shape[2]
+        scores = Smoothing([recipe.median_frames] * count, recipe.median_frames, [HOLD_ODDS] * count).smooth(scores)
     return scores[: max(1, frames // settings.frames_per_score), : len(recipe.classes)]
 
 

@@ -11,10 +11,9 @@ from scipy.special import expit
 from streamsed.arrays import Doubles
 from streamsed.detection.card import DecoderSettings, TrainedMember
 from streamsed.detection.engine import Engine
-from streamsed.detection.hold import hold_scores
-from streamsed.detection.median import Median
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
+from streamsed.detection.smoothing import Smoothing
 from streamsed.evaluation.delays import delays_by_class
 from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label
@@ -41,9 +40,9 @@ def _best_smoothing(unsmoothed: Reel, member: TrainedMember, targets: Targets) -
     choices = targets.median_lengths, targets.hold_odds if member.hold_odds else (1.0,)
     areas = np.zeros((len(classes), *map(len, choices)))
     for row, length in enumerate(choices[0]):
-        scores = Median([length] * len(classes), member.median_ahead).mirrored(unsmoothed.scores)
         for column, odds in enumerate(choices[1]):
-            by_class = psds(truth, unsmoothed.table(hold_scores(scores, 0 * scores[0], odds)), classes, PSDS1).by_class
+            smoothing = Smoothing([length] * len(classes), member.median_ahead, [odds] * len(classes))
+            by_class = psds(truth, unsmoothed.table(smoothing.smooth(unsmoothed.scores)), classes, PSDS1).by_class
             areas[:, row, column] = [by_class.get(label, 0.0) for label in classes]
     # Each class also hears from its neighbouring choices, so that luck with a few events does not decide.
     smooth = areas + uniform_filter(areas, (1, 3, 3), mode="nearest")
