@@ -18,8 +18,8 @@ from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label, ReportedEvent
 from streamsed.evaluation.psds import PSDS1, PsdsSettings, psds
 from streamsed.evaluation.scores import FrameScores, events_above
+from streamsed.recordings.scoring import score_files
 from streamsed.simulation.activity import active_spans
-from streamsed.tagging.detect import detect_files
 from streamsed.training.further import average_precision
 
 HOURS = 24
@@ -86,7 +86,7 @@ def yamnet(shared):
 def files(shared):
     paths = [shared.bank / "dev_scenes" / "audio" / name for name in shared.truth]
     for model in map(load_model, shared.models):
-        found = dict(zip(shared.truth, detect_files(Engine(model), paths), strict=True))
+        found = dict(zip(shared.truth, score_files(Engine(model), paths), strict=True))
         tables = {name: FrameScores(each.edges, each.scores) for name, each in found.items()}
         classes = model.card.on_by_default
         summary = event_summary(shared.truth, {name: each.events for name, each in found.items()}, classes)
@@ -177,7 +177,7 @@ def clips(shared):
     paths = sorted((shared.bank / "dev").glob("*/*/*.opus"))
     kinds = np.array([path.parent.name for path in paths])
     for model in map(load_model, shared.models):
-        found = list(detect_files(Engine(model), paths))
+        found = list(score_files(Engine(model), paths))
         peaks = dict(zip(found[0].labels, np.stack([each.scores.max(0) for each in found], axis=1), strict=True))
         ranked = {label: average_precision(kinds == label, own) for label, own in peaks.items() if label in kinds}
         smoke = Counter(kinds[["smoke_alarm" in {event.label for event in each.events} for each in found]].tolist())

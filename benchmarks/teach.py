@@ -12,8 +12,8 @@ from streamsed.audio.media import read_audio
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import load_model
 from streamsed.detection.options import StreamOptions
+from streamsed.recordings.scoring import score_files
 from streamsed.simulation.activity import active_spans
-from streamsed.tagging.detect import detect_files
 from streamsed.teaching.lesson import teach
 
 CLIPS, DRAWS = 5, 4
@@ -55,7 +55,7 @@ def clip_f1(shared, title, lessons, recorded=as_they_are):
     dev, unseen = (sorted(shared.bank.glob(pattern)) for pattern in ("dev/*/*/*.opus", "unseen/*/*.opus"))
     for name in shared.models:
         model, seconds = taught_model(name, lessons, recorded)
-        found = detect_files(Engine(model), dev + unseen, StreamOptions([label for label, _, _ in lessons]))
+        found = score_files(Engine(model), dev + unseen, StreamOptions([label for label, _, _ in lessons]))
         fired = {path: {event.label for event in each.events} for path, each in zip(dev + unseen, found, strict=True)}
         by_kind = {}
         for label, kind, paths in lessons:

@@ -8,8 +8,9 @@ from streamsed.detection.engine import Engine
 from streamsed.detection.model import load_model
 from streamsed.detection.thresholds import with_odds, with_threshold
 from streamsed.importing.names import AUDIOSET_NAMES
+from streamsed.recordings.scoring import score_paths
 from streamsed.training.tagger_head.recipe import load_head_recipe
-from streamsed.training.tagger_head.unmixed import Clips, event_counts, peaks_of, score_clips
+from streamsed.training.tagger_head.unmixed import Clips, event_counts, peaks_of
 
 CLASSES = tuple(AUDIOSET_NAMES)
 HOME_CLASSES = load_model("home").classes
@@ -48,7 +49,7 @@ def models(shared):
     clips = held_out_clips(shared)
     for model in map(load_model, shared.models):
         score_set, decoder = (
-            score_clips(Engine(model), clips.paths, [each for each in CLASSES if each in model.classes]),
+            score_paths(Engine(model), clips.paths, [each for each in CLASSES if each in model.classes]),
             model.card.decoder,
         )
         trials = {

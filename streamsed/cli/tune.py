@@ -21,7 +21,7 @@ from streamsed.evaluation.event_metrics import event_figures
 from streamsed.recordings.inputs import find_recordings
 from streamsed.recordings.labelled import labelled_recordings
 from streamsed.recordings.replay import replay_events
-from streamsed.recordings.score_set import score_recordings
+from streamsed.recordings.scoring import score_recordings
 from streamsed.tuning.cards import with_decoder
 from streamsed.tuning.false_alarms import quietened, record_night
 from streamsed.tuning.fitting import split

@@ -1,42 +1,14 @@
-"""Runs a model over the labelled recordings, by the same path as `tag`."""
+"""Finds the recordings that a label file names, and runs a model over them."""
 
-from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
 from streamsed.detection.engine import Engine
 from streamsed.detection.options import StreamOptions
-from streamsed.errors import AudioError
 from streamsed.evaluation.detector_output import DetectorOutput
 from streamsed.evaluation.pairing import Truth
-from streamsed.evaluation.scores import FrameScores
 from streamsed.recordings.inputs import Recording, find_recordings
-from streamsed.recordings.progress import Progress
-from streamsed.tagging.detect import Detections, detect_files
-
-
-def _detect(
-    truth: Truth, recordings: dict[str, Recording], engine: Engine, options: StreamOptions
-) -> dict[str, Detections]:
-    """A recording that cannot be read to its end is missing: its later events would count as the model's misses."""
-    results = {}
-    waiting = deque(recordings)
-    progress = Progress(len(recordings), sum(recording.size for recording in recordings.values()))
-    while waiting:
-        try:
-            for detections in detect_files(engine, [recordings[file].path for file in waiting], options):
-                if detections.damage:
-                    raise AudioError(f"{recordings[waiting[0]].path}: {detections.damage}")
-                file = waiting.popleft()
-                results[file] = detections
-                progress.finish(0, [recordings[file]])
-                progress.show()
-        except AudioError as error:
-            progress.hide()
-            truth.skip([waiting.popleft()], str(error))
-        finally:
-            progress.hide()
-    return results
+from streamsed.recordings.scoring import score_recordings
 
 
 def labelled_recordings(truth: Truth, source: Path, classes: Sequence[str]) -> dict[str, Recording]:
@@ -54,12 +26,13 @@ def from_audio(truth: Truth, source: Path, engine: Engine, options: StreamOption
     stream = engine.open(model.sample_rate, options)
     recordings = labelled_recordings(truth, source, model.classes)
     truth.check_classes(model.classes, stream.labels)
-    results = _detect(truth, recordings, engine, options)
+    # A recording that cannot be read to its end is missing: its later events would count as the model's misses.
+    scores = score_recordings(engine, recordings, options, truth.skip, for_replay=False)
     return DetectorOutput(
-        stream.labels,
-        {file: result.events for file, result in results.items()},
-        {file: FrameScores(result.edges, result.scores) for file, result in results.items()},
-        {file: result.duration_seconds for file, result in results.items()},
+        scores.classes,
+        scores.events,
+        scores.tables(scores.classes),
+        scores.durations,
         {
             "audio": str(source),
             "model": model.name,

@@ -1,4 +1,4 @@
-"""The events that `tag` would report from a tape, under other decoder settings."""
+"""The events that `tag` would report from a set of scores, under other decoder settings."""
 
 from collections.abc import Mapping
 
@@ -8,10 +8,15 @@ from streamsed.arrays import Floats, Indices
 from streamsed.detection.card import DecoderSettings
 from streamsed.detection.clock import Clock
 from streamsed.detection.decoder import Decoder
-from streamsed.evaluation.labels import Label
+from streamsed.evaluation.labels import Label, ReportedEvent
 from streamsed.evaluation.timeline import TICKS_PER_FILE, TICKS_PER_SECOND, Spans, to_ticks
 from streamsed.recordings.scan import SEAM_SECONDS
-from streamsed.recordings.score_set import ScoreSet, settling_frames
+from streamsed.recordings.score_set import ScoreSet, Stretch
+
+
+def settling_frames(settings: DecoderSettings, frame_seconds: float) -> int:
+    """After this many quiet frames, a decoder is as new."""
+    return round((settings.gap_seconds + settings.min_seconds) / frame_seconds) + 4
 
 
 def event_frames(scores: Floats, early: Floats, settings: DecoderSettings, frame_seconds: float) -> Indices:
@@ -34,7 +39,7 @@ def event_frames(scores: Floats, early: Floats, settings: DecoderSettings, frame
 
 
 class Replay:
-    """One class's takes, spliced so that a trial is one call. Trials must keep the minimum length and the gap."""
+    """One class's stretches, spliced so that a trial is one call. Trials must keep the minimum length and the gap."""
 
     def __init__(self, score_set: ScoreSet, label: str, settings: DecoderSettings) -> None:
         self._score_set, stretches, column = score_set, score_set.stretches, score_set.classes.index(label)
@@ -53,7 +58,7 @@ class Replay:
         self._durations = np.array([stretch.clock.duration_seconds for stretch in stretches])
 
     def spans(self, settings: DecoderSettings) -> Spans:
-        """One for each event, in order. Files are numbered as the tape lists them."""
+        """One for each event, in order. Files are numbered as the set lists them."""
         frames = event_frames(self._scores, self._early, settings, self._score_set.frame_seconds)
         stretches = np.searchsorted(self._starts, frames[0], "right") - 1
         frames = frames - self._starts[stretches] + self._firsts[stretches]
@@ -76,3 +81,15 @@ def replay_events(score_set: ScoreSet, decoder: Mapping[str, DecoderSettings]) -
         for file, onset, offset in zip(spans.files.tolist(), onsets, offsets, strict=True):
             events[file].append(Label(onset, offset, label))
     return dict(zip(score_set.durations, events, strict=True))
+
+
+def replay_live(stretch: Stretch, column: int, label: str, settings: DecoderSettings, lead: int) -> list[ReportedEvent]:
+    """One class's events in a stretch that ends in quiet, with the times at which a live stream would report them."""
+    decoder = Decoder({label: settings}, stretch.clock, lead)
+    ahead = None if stretch.early_scores is None else np.roll(stretch.early_scores[:, [column]], -lead, axis=0)
+    decided = decoder.push(stretch.scores[:, [column]], ahead, np.zeros(len(stretch.scores), np.float32))
+    times = [(frame + 1 + lead) * stretch.clock.frame_seconds for frame, _ in decided]
+    return [
+        ReportedEvent(event.onset, event.offset or 0.0, label, began, ended)
+        for (_, event), began, ended in zip(decided[1::2], times[::2], times[1::2], strict=True)
+    ]

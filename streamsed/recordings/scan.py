@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,13 @@ SEAM_SECONDS = 0.5
 SHORTEST_FRAME_SECONDS = 2e-6
 
 
+def bridge_gap(reached_seconds: float, edges: Doubles, scores: Floats) -> tuple[Doubles, Floats]:
+    """The same frames, starting at `reached_seconds`. One frame of zeros stands for missing audio."""
+    if edges[0] > reached_seconds + SHORTEST_FRAME_SECONDS:
+        return np.append(reached_seconds, edges), np.concatenate([np.zeros_like(scores[:1]), scores])
+    return np.append(reached_seconds, edges[1:]), scores
+
+
 @dataclass(eq=False)
 class Scan:
     """One file's passage. `on_scores` gets (edges, scores) for frames that run from 0 to the end without a gap."""
@@ -44,6 +51,10 @@ class Scan:
     _scored_seconds: float = 0.0
     _seam_seconds: float = -np.inf
     _last_by_label: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def share_done(self) -> float:
+        return min(1.0, self.duration_seconds / self.expected_seconds) if self.expected_seconds else 0.0
 
     def add_update(self, update: Update, ends_stream: bool) -> None:
         for event in update.events:
@@ -66,14 +77,13 @@ class Scan:
         self.events.append(event)
 
     def _add_scores(self, edges: Doubles, scores: Floats) -> None:
-        if edges[0] > self._scored_seconds + SHORTEST_FRAME_SECONDS:  # one frame of zeros stands for missing audio
-            scores = np.concatenate([np.zeros_like(scores[:1]), scores])
-        else:
-            edges = edges[1:]
-        edges = np.concatenate([[self._scored_seconds], edges])
+        edges, scores = bridge_gap(self._scored_seconds, edges, scores)
         self._scored_seconds = float(edges[-1])
         if self.on_scores is not None:
             self.on_scores(edges, scores)
+
+
+AnyScan = TypeVar("AnyScan", bound=Scan)
 
 
 class _Piece(NamedTuple):
@@ -139,17 +149,17 @@ def _pieces(engine: Engine, blocks: Iterator[Block], options: StreamOptions) -> 
 
 def run_scans(
     engine: Engine,
-    scans: Iterable[Scan],
+    scans: Iterable[AnyScan],
     options: StreamOptions,
     channel: int | None = None,
-    on_step: Callable[[Scan], None] | None = None,
-) -> Iterator[Scan]:
+    on_step: Callable[[AnyScan], None] | None = None,
+) -> Iterator[AnyScan]:
     """Gives each scan back, in order, once it is complete. One file is open at a time."""
-    waiting: list[tuple[Scan, _Piece]] = []
-    read_to_end: list[Scan] = []
+    waiting: list[tuple[AnyScan, _Piece]] = []
+    read_to_end: list[AnyScan] = []
     seconds = values = 0.0
 
-    def step() -> Iterator[Scan]:
+    def step() -> Iterator[AnyScan]:
         if waiting:
             ending = [piece.stream for _, piece in waiting if piece.ends_stream]
             updates = engine.step({piece.stream: piece.block.samples for _, piece in waiting}, ending=ending)

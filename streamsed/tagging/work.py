@@ -64,8 +64,7 @@ def tag_batch(engine: Engine, job: Job, recordings: Sequence[Recording], heartbe
     def on_step(scan: Scan) -> None:
         nonlocal done_bytes
         place = scans.index(scan)
-        fraction = min(1.0, scan.duration_seconds / scan.expected_seconds) if scan.expected_seconds else 0.0
-        done_bytes = sum(it.size for it in recordings[:place]) + round(fraction * recordings[place].size)
+        done_bytes = sum(it.size for it in recordings[:place]) + round(scan.share_done * recordings[place].size)
         heartbeat(done_bytes)
 
     def read_again(scan: Scan) -> Iterator[Block]:

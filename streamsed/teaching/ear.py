@@ -95,7 +95,6 @@ class Ear:
             (_PrintScan(path, whitening=whitening, pool_length=self._pool_length) for path in paths),
             self._options,
         ):
-            assert isinstance(scan, _PrintScan)
             if scan.error:
                 raise scan.error
             yield np.concatenate(scan.prints)

@@ -12,8 +12,8 @@ from streamsed.detection.engine import Engine
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions, StreamOptions
 from streamsed.evaluation.labels import Label
+from streamsed.recordings.scoring import score_files
 from streamsed.simulation.catalogue import KINDS
-from streamsed.tagging.detect import detect_files
 from streamsed.training.data.bank import clips_in, kinds_in
 from streamsed.training.data.settings import SceneSettings
 from streamsed.training.data.wave_scenes import RATE, WaveMixer, write_scenes
@@ -33,7 +33,7 @@ def good_enough(model: Model, dev: Path) -> list[str]:
     """The classes that are off by default and rank the dev clips as well as the median of those that are on."""
     clips = [clip for _, kind in kinds_in(dev) for clip in clips_in(kind)]
     engine = Engine(model, RunOptions(hop_seconds=model.card.members[0].span_seconds))
-    peaks = np.stack([each.scores.max(0) for each in detect_files(engine, clips, StreamOptions(labels=model.classes))])
+    peaks = np.stack([each.scores.max(0) for each in score_files(engine, clips, StreamOptions(labels=model.classes))])
     kinds = np.array([clip.parent.name for clip in clips])
     precisions = {
         label: average_precision(kinds == label, own)

@@ -18,7 +18,10 @@ from streamsed.evaluation.delays import delays_by_class
 from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.psds import PSDS1, psds
-from streamsed.tuning.reel import NAME, Reel, record_reel
+from streamsed.evaluation.scores import FrameScores
+from streamsed.recordings.replay import replay_live
+from streamsed.recordings.score_set import SPLICED, ScoreSet
+from streamsed.recordings.scoring import score_paths
 from streamsed.tuning.targets import Targets
 
 THRESHOLDS = expit(np.arange(-0.6, 4.3, 0.3)).round(3)
@@ -29,26 +32,29 @@ DEAFNESS_COST = 1e6  # a class is never left finding nothing, if any setting fin
 PROMPT_SECONDS = 0.3
 RECALL_POWER = 0.75  # under 1, so that a hard class is not given up for a little more of an easy one
 Setting = TypeVar("Setting")
+Labels = Mapping[str, Sequence[Label]]  # by file
 
 
 def _with_member(model: Model, member: TrainedMember) -> Model:
     return replace(model, card=replace(model.card, members=(member,)))
 
 
-def _best_smoothing(unsmoothed: Reel, member: TrainedMember, targets: Targets) -> TrainedMember:
-    classes, truth = unsmoothed.classes, {NAME: unsmoothed.truth}
+def best_smoothing(unsmoothed: ScoreSet, labels: Labels, member: TrainedMember, targets: Targets) -> TrainedMember:
+    """The member, with the median length and the hold that give each class its best PSDS1."""
+    classes, (spliced, truth) = unsmoothed.classes, unsmoothed.splice(labels)
+    edges, scores = spliced.stretches[0].edges, spliced.stretches[0].scores
     choices = targets.median_lengths, targets.hold_odds if member.hold_odds else (1.0,)
     areas = np.zeros((len(classes), *map(len, choices)))
     for row, length in enumerate(choices[0]):
         for column, odds in enumerate(choices[1]):
             smoothing = Smoothing([length] * len(classes), member.median_ahead, [odds] * len(classes))
-            by_class = psds(truth, unsmoothed.table(smoothing.smooth(unsmoothed.scores)), classes, PSDS1).by_class
+            by_class = psds(truth, {SPLICED: FrameScores(edges, smoothing.smooth(scores))}, classes, PSDS1).by_class
             areas[:, row, column] = [by_class.get(label, 0.0) for label in classes]
     # Each class also hears from its neighbouring choices, so that luck with a few events does not decide.
     smooth = areas + uniform_filter(areas, (1, 3, 3), mode="nearest")
     rows, columns = np.unravel_index(smooth.reshape(len(classes), -1).argmax(1), areas.shape[1:])
     hold_odds = tuple(choices[1][column] for column in columns) if member.hold_odds else ()
-    lengths, known = tuple(choices[0][row] for row in rows), {sound.label for sound in unsmoothed.truth}
+    lengths, known = tuple(choices[0][row] for row in rows), {sound.label for sound in truth[SPLICED]}
 
     def where_known(new: Sequence[Setting], old: Sequence[Setting]) -> tuple[Setting, ...]:
         return tuple(own if label in known else kept for label, own, kept in zip(classes, new, old, strict=False))
@@ -60,9 +66,9 @@ def _best_smoothing(unsmoothed: Reel, member: TrainedMember, targets: Targets) -
     )
 
 
-def _timing(reel: Reel, label: str, targets: Targets) -> DecoderSettings:
+def _timing(sounds: Sequence[Label], label: str, targets: Targets) -> DecoderSettings:
     """A sound that usually lasts is not ended by a dip, nor started by a blip."""
-    lengths = [sound.offset - sound.onset for sound in reel.truth_of(label)[NAME]]
+    lengths = [sound.offset - sound.onset for sound in sounds]
     short = float(np.percentile(lengths, 30))
     gap, least = np.clip(
         [targets.gap_share * short, 0.1 * short], [0.04, 0.12], [targets.longest_gap_seconds, 0.4]
@@ -89,28 +95,37 @@ def _candidates(timing: DecoderSettings, with_early: bool, lowest: float) -> lis
     ]
 
 
-def _trial(reel: Reel, label: str, settings: DecoderSettings, targets: Targets) -> tuple[float, float, float]:
+def _trial(
+    spliced: ScoreSet, sounds: Sequence[Label], settings: DecoderSettings, targets: Targets
+) -> tuple[float, float, float]:
     """What the true detections are worth, how many they are, and how many are false."""
-    truth, events = reel.truth_of(label), reel.events(label, settings)
+    label, truth = sounds[0].label, {SPLICED: sounds}
+    column = spliced.classes.index(label)
+    events = {SPLICED: replay_live(spliced.stretches[0], column, label, settings, spliced.early_lead)}
     figures = event_figures(truth, events, [label]).overall
     right = np.nan_to_num(figures["overlap_precision"]) * figures["detections"]
     if not right:
         return 0.0, 0.0, figures["detections"]
-    urgent = reel.early_lead and label not in targets.steady
+    urgent = spliced.early_lead and label not in targets.steady
     late = np.mean(delays_by_class(truth, events, [label])[label][:, 0] > PROMPT_SECONDS) if urgent else 0.0
     share = 1 - targets.delay_cost * late - FRAGMENT_COST * (figures["detections_per_event"] - 1)
     return (figures["overlap_recall"] * max(0.0, float(share))) ** RECALL_POWER, right, figures["detections"] - right
 
 
-def _best_decoders(reel: Reel, targets: Targets) -> dict[str, DecoderSettings]:
-    """A false alarm costs the same in every class: the least that brings precision up to the target."""
-    labels = [label for label in reel.classes if reel.truth_of(label)[NAME]]
+def best_decoders(scores: ScoreSet, truth: Labels, targets: Targets) -> dict[str, DecoderSettings]:
+    """The settings of each class that has true events.
+
+    A false alarm costs the same in every class: the least that brings precision up to the target.
+    """
+    spliced, truth = scores.splice(truth)
+    sounds = {label: [each for each in truth[SPLICED] if each.label == label] for label in scores.classes}
+    labels, with_early = [label for label in scores.classes if sounds[label]], scores.early_lead > 0
     grids = [
-        _candidates(_timing(reel, label, targets), reel.early_lead > 0, targets.lowest_threshold) for label in labels
+        _candidates(_timing(sounds[label], label, targets), with_early, targets.lowest_threshold) for label in labels
     ]
     trials: Doubles = np.array(
         [
-            [[_trial(reel, label, each, targets) for each in row] for row in grid]
+            [[_trial(spliced, sounds[label], each, targets) for each in row] for row in grid]
             for label, grid in zip(labels, grids, strict=True)
         ]
     )
@@ -144,6 +159,7 @@ def tuned(
         return model
     (member,) = model.card.trained_members
     plain = Engine(_with_member(model, member.unsmoothed()), RunOptions(hop_seconds=member.span_seconds / 2))
-    model = _with_member(model, _best_smoothing(record_reel(plain, truth), member, targets))
-    reel = record_reel(Engine(model), {**free, **dict.fromkeys(idle, ())})
-    return replace(model, card=replace(model.card, decoder=model.card.decoder | _best_decoders(reel, targets)))
+    model = _with_member(model, best_smoothing(score_paths(plain, truth, model.classes), truth, member, targets))
+    every: Labels = {**free, **dict.fromkeys(idle, ())}
+    decoder = best_decoders(score_paths(Engine(model), every, model.classes), every, targets)
+    return replace(model, card=replace(model.card, decoder=model.card.decoder | decoder))

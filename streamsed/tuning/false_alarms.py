@@ -18,8 +18,9 @@ from streamsed.errors import AudioError, DataError
 from streamsed.evaluation.names import some_of
 from streamsed.evaluation.timeline import SECONDS_PER_HOUR, Spans, spans_by_label, to_ticks
 from streamsed.recordings.inputs import Recording
-from streamsed.recordings.replay import Replay, replay_events
-from streamsed.recordings.score_set import ScoreSet, collect_scores, scan_recordings, settling_frames
+from streamsed.recordings.replay import Replay, replay_events, settling_frames
+from streamsed.recordings.score_set import ScoreSet
+from streamsed.recordings.scoring import collect_scores, scan_recordings
 
 CONFIDENCE = 0.95
 LEAST_KEPT = 1 / 3  # of the true events that a class finds at its measured threshold: with less, it is nearly deaf
@@ -68,13 +69,12 @@ class Night:
 
     score_set: ScoreSet
     decoder: dict[str, DecoderSettings]
-    events: dict[str, list[Event]]  # by file, under `decoder`
     hours: float  # of sound: gaps and digital silence show nothing
 
     def suppressed(self, decoder: Mapping[str, DecoderSettings]) -> list[tuple[str, Event]]:
         """The detections of which nothing is left under `decoder`."""
         lost, after = [], replay_events(self.score_set, decoder)
-        for file, events in self.events.items():
+        for file, events in self.score_set.events.items():
             spans = Spans(*(to_ticks([getattr(event, end) for event in events], 0) for end in ("onset", "offset")))
             left = {label: own.overlap(spans) for label, own in spans_by_label(after, [file]).items()}
             lost += [(file, e) for at, e in enumerate(events) if e.label not in left or not left[e.label][at]]
@@ -93,7 +93,7 @@ def record_night(engine: Engine, recordings: Mapping[str, Recording], options: S
         return len(update.scores) >= settling and not alerted and not (update.scores > floors).any()
 
     scans = []
-    for scan in scan_recordings(engine, recordings, options, is_idle):
+    for scan in scan_recordings(engine, recordings, options, is_idle=is_idle):
         if scan.error and len(recordings) == 1:
             raise scan.error
         if scan.error or scan.damage:
@@ -105,8 +105,7 @@ def record_night(engine: Engine, recordings: Mapping[str, Recording], options: S
         raise AudioError("the recordings hold no sound, or only digital silence: check that the microphone was on")
     if muted > 0.01 * seconds:
         log.warning("%.0f %% of the recording is digital silence, which is not counted", 100 * muted / seconds)
-    events = {scan.file: scan.events for scan in scans}
-    return Night(collect_scores(engine, options, scans), decoder, events, (seconds - muted) / SECONDS_PER_HOUR)
+    return Night(collect_scores(engine, options, scans, for_replay=True), decoder, (seconds - muted) / SECONDS_PER_HOUR)
 
 
 def quietened(night: Night, card: Card, rate: float) -> tuple[dict[str, DecoderSettings], dict[str, int]]:
@@ -134,7 +133,9 @@ def quietened(night: Night, card: Card, rate: float) -> tuple[dict[str, DecoderS
             decoder[label], counts[label] = settings, count
     if (bound := rate_bound(sum(counts.values()), night.hours)) > rate:
         worst = max(counts, key=counts.__getitem__)
-        heard = [(file, event) for file, events in night.events.items() for event in events if event.label == worst]
+        heard = [
+            (file, event) for file, events in night.score_set.events.items() for event in events if event.label == worst
+        ]
         file, event = max(heard, key=lambda each: each[1].score)
         raise DataError(
             f"{rate:g} an hour would leave {some_of([label for label in counts if counts[label]])} nearly deaf. "

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,7 +18,8 @@ from streamsed.evaluation.results import evaluate
 from streamsed.evaluation.timeline import SoundsByFile
 from streamsed.recordings.inputs import Recording
 from streamsed.recordings.replay import replay_events
-from streamsed.recordings.score_set import ScoreSet, score_recordings
+from streamsed.recordings.score_set import ScoreSet
+from streamsed.recordings.scoring import Skip, score_recordings
 from streamsed.tuning.cards import lasting_notes
 from streamsed.tuning.merging import merged_card
 from streamsed.tuning.mixing import Errors, Mixer, Weighting
@@ -103,10 +104,8 @@ def networks_of(model: Model) -> list[Model]:
     return [replace(model, card=member_card(model.card, number)) for number in range(len(model.card.members))]
 
 
-def record_networks(
-    model: Model, recordings: dict[str, Recording], running: RunOptions, skip: Callable[[list[str], str], None]
-) -> list[ScoreSet]:
-    """A tape for each network. What is skipped leaves `recordings`, so that it is reported once."""
+def record_networks(model: Model, recordings: dict[str, Recording], running: RunOptions, skip: Skip) -> list[ScoreSet]:
+    """A set of scores for each network. What is skipped leaves `recordings`, so that it is reported once."""
     score_sets = []
     for network in networks_of(model):
         labels = network.classes if network is model else network.card.on_by_default

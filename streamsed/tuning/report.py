@@ -118,7 +118,7 @@ def print_quietening(
         ]
         print_table(["File", "Onset", "Offset", "Class", "Score"], lost, left=(0, 3))
         print()
-    before = Counter(event.label for events in night.events.values() for event in events)
+    before = Counter(event.label for events in night.score_set.events.values() for event in events)
     rows = []
     for label, settings in decoder.items():
         hearing = Hearing(card, label)

@@ -11,7 +11,7 @@ from streamsed.detection.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE
 from streamsed.detection.model import load_model
 from streamsed.detection.options import RunOptions
 from streamsed.errors import AudioError
-from streamsed.tagging.detect import detect_file, detect_files
+from streamsed.recordings.scoring import score_file, score_files
 from tests.audio_files.forms import FORMS, LOSSY, ffmpeg, needs_ffmpeg, write_wav
 
 pytestmark = needs_ffmpeg
@@ -26,7 +26,7 @@ def engine():
 
 @pytest.fixture(scope="module")
 def clean(engine):
-    detections = detect_file(engine, DEMO_RECORDING)
+    detections = score_file(engine, DEMO_RECORDING)
     assert {"speech", "dog"} & {event.label for event in detections.events}
     return detections
 
@@ -55,7 +55,7 @@ def agreement(events, others, clean_time=float, thresholds=None):
 @pytest.mark.parametrize("form", FORMS, ids=lambda form: form.name)
 def test_a_form_gives_the_events_of_the_clean_copy(form, engine, clean, tmp_path):
     form.make(tmp_path / form.name)
-    found = detect_file(engine, tmp_path / form.name)
+    found = score_file(engine, tmp_path / form.name)
     assert found.damage is None
     assert form.clean_time(found.duration_seconds) == pytest.approx(clean.duration_seconds, abs=0.15)
     # Where the form holds another sound than the clean copy, a close call may go either way.
@@ -70,7 +70,7 @@ def test_a_form_gives_the_events_of_the_clean_copy(form, engine, clean, tmp_path
 def test_a_cut_file_gives_what_is_left_and_says_so(suffix, engine, clean, tmp_path):
     path = ffmpeg(tmp_path / f"cut{suffix}", "-movflags faststart" if suffix == ".m4a" else "")
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
-    found = detect_file(engine, path)
+    found = score_file(engine, path)
     assert "cut short" in found.damage
     assert 0.4 < found.duration_seconds / clean.duration_seconds < 0.9
     assert agreement(found.events, clean.events, float) > 0.25
@@ -82,7 +82,7 @@ def test_what_follows_a_damaged_stretch_keeps_its_time(suffix, engine, clean, tm
     data = bytearray(path.read_bytes())
     data[len(data) // 3 : len(data) // 3 + 2000] = bytes(2000)
     path.write_bytes(data)
-    found = detect_file(engine, path)
+    found = score_file(engine, path)
     assert "damaged" in found.damage
     assert found.duration_seconds == pytest.approx(clean.duration_seconds, abs=0.15)
 
@@ -91,23 +91,23 @@ def test_a_short_gap_does_not_split_an_event(engine, clean, tmp_path):
     longest = max(clean.events, key=lambda event: (event.label == "speech", event.offset - event.onset))
     middle = (longest.onset + longest.offset) / 2
     shift = f"-af asetnsamples=800:p=0,asetpts=PTS+gte(T\\,{middle})*0.15/TB -c:a pcm_s16le"
-    events = detect_file(engine, ffmpeg(tmp_path / "hiccup.mka", shift)).events
+    events = score_file(engine, ffmpeg(tmp_path / "hiccup.mka", shift)).events
     assert any(it.label == longest.label and it.onset < middle - 0.1 < middle + 0.3 < it.offset for it in events)
 
 
 def test_a_channel_is_heard_alone(engine, clean, tmp_path):
     path = ffmpeg(tmp_path / "right.wav", "-af pan=stereo|c1=c0")
-    assert detect_file(engine, path, channel=1).events == []
-    assert agreement(detect_file(engine, path, channel=2).events, clean.events) > 0.99
+    assert score_file(engine, path, channel=1).events == []
+    assert agreement(score_file(engine, path, channel=2).events, clean.events) > 0.99
     with pytest.raises(AudioError, match="no channel 3; choose from 1 to 2"):
-        detect_file(engine, path, channel=3)
+        score_file(engine, path, channel=3)
 
 
 def test_clips_that_share_a_step_score_as_they_do_alone(engine, tmp_path):
     paths = [ffmpeg(tmp_path / f"{length}.wav", f"-ss 1 -t {length}") for length in (0.001, 3, 0.5, 1)]
-    for path, together in zip(paths, detect_files(engine, paths), strict=True):
+    for path, together in zip(paths, score_files(engine, paths), strict=True):
         assert len(together.scores)
-        np.testing.assert_allclose(together.scores, detect_file(engine, path).scores, atol=1e-4)
+        np.testing.assert_allclose(together.scores, score_file(engine, path).scores, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -120,9 +120,9 @@ def test_clips_that_share_a_step_score_as_they_do_alone(engine, tmp_path):
 )
 def test_a_file_past_the_limits_is_refused(rate, channels, cause, engine, tmp_path):
     with pytest.raises(AudioError, match=cause):
-        detect_file(engine, write_wav(tmp_path / "odd.wav", np.zeros((1000, channels)), rate))
+        score_file(engine, write_wav(tmp_path / "odd.wav", np.zeros((1000, channels)), rate))
 
 
 def test_a_file_at_the_limits_is_read(engine, tmp_path):
     path = write_wav(tmp_path / "array.wav", np.zeros((MAX_SAMPLE_RATE // 10, MAX_CHANNELS)), MAX_SAMPLE_RATE)
-    assert detect_file(engine, path).duration_seconds == pytest.approx(0.1)
+    assert score_file(engine, path).duration_seconds == pytest.approx(0.1)

@@ -7,7 +7,7 @@ import pytest
 
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import load_model
-from streamsed.tagging.detect import detect_file
+from streamsed.recordings.scoring import score_file
 from tests.altered_models import hearing_the_right_channel
 from tests.service import sounds
 from tests.service.listener import matching
@@ -33,12 +33,12 @@ def sides(tmp_path):
 
 def test_tag(model, sides, tmp_path):
     ordinary, two = Engine(load_model("home-10s")), Engine(load_model(model))
-    expected = detect_file(ordinary, tmp_path / "mono.wav")
+    expected = score_file(ordinary, tmp_path / "mono.wav")
     assert expected.events
     for name, channel in ("right", None), ("mono", None), ("left", 1):
-        scores = detect_file(two, tmp_path / f"{name}.wav", channel=channel).scores
+        scores = score_file(two, tmp_path / f"{name}.wav", channel=channel).scores
         np.testing.assert_allclose(scores, expected.scores, atol=1e-4)
-    assert not detect_file(two, tmp_path / "left.wav").events
+    assert not score_file(two, tmp_path / "left.wav").events
 
 
 def test_listen(model, sides, listen, running, tmp_path):

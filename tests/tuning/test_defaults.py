@@ -8,10 +8,11 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
 from streamsed.detection.card import TrainedMember
+from streamsed.detection.clock import Clock
 from streamsed.detection.features import FrontEndSettings
 from streamsed.evaluation.labels import Label
-from streamsed.tuning.defaults import _best_decoders, _best_smoothing
-from streamsed.tuning.reel import Reel
+from streamsed.recordings.score_set import ScoreSet, Stretch
+from streamsed.tuning.defaults import best_decoders, best_smoothing
 from streamsed.tuning.targets import Targets
 
 FRAME, SECONDS, LEAD = 0.04, 240, 4
@@ -42,9 +43,10 @@ def fixed_scores(early_lead):
             log_odds[(centres > onset) & (centres < truth[-1].offset), column] = random.uniform(-0.5, 3.5)
         drift = gaussian_filter1d(random.normal(size=len(centres)), 4)
         log_odds[:, column] += noise * drift / drift.std()
-    log_odds[-75:] = -20  # recordings are spliced with silence
+    log_odds[-75:] = -20
     late, early = (expit(log_odds + random.normal(0, noise, log_odds.shape)).astype(np.float32) for noise in (0.6, 0.4))
-    return Reel(CLASSES, truth, late, early if early_lead else None, FRAME, early_lead)
+    stretch = Stretch("a", Clock(FRAME), 0, late, early if early_lead else None)
+    return ScoreSet(CLASSES, [stretch], {"a": SECONDS}, 0 * late[0], FRAME, early_lead=early_lead), {"a": truth}
 
 
 @pytest.mark.parametrize(
@@ -56,7 +58,7 @@ def fixed_scores(early_lead):
     ids=["streaming", "windowed"],
 )
 def test_the_smoothing_that_is_chosen(member, median_lengths, hold_odds):
-    chosen = _best_smoothing(fixed_scores(0), member, Targets())
+    chosen = best_smoothing(*fixed_scores(0), member, Targets())
     assert (chosen.median_lengths, chosen.hold_odds) == (median_lengths, hold_odds)
 
 
@@ -94,7 +96,7 @@ def test_the_smoothing_that_is_chosen(member, median_lengths, hold_odds):
     ids=["streaming", "precise", "with a lowest threshold"],
 )
 def test_the_decoder_settings_that_are_chosen(early_lead, changes, expected):
-    decoder = _best_decoders(fixed_scores(early_lead), Targets(**changes))
+    decoder = best_decoders(*fixed_scores(early_lead), Targets(**changes))
     chosen = {
         label: (each.threshold, each.early_threshold, each.min_seconds, each.gap_seconds, each.lasting_release)
         for label, each in decoder.items()

@@ -88,7 +88,7 @@ def test_idle_stretches_are_dropped_and_gaps_kept(tmp_path):
     )
     for file, events in replay_events(night.score_set, night.decoder).items():
         assert len(events) >= 2
-        assert sorted(events) == sorted((each.onset, each.offset, each.label) for each in night.events[file])
+        assert sorted(events) == sorted((each.onset, each.offset, each.label) for each in night.score_set.events[file])
 
 
 def test_with_truth_the_f1_is_as_printed_and_no_worse(scenes, tmp_path, command, evaluated):

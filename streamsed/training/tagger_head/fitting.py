@@ -20,9 +20,10 @@ from streamsed.importing.assembly import decoder_with
 from streamsed.importing.kit import ClassFit
 from streamsed.recordings.replay import replay_events
 from streamsed.recordings.score_set import ScoreSet
+from streamsed.recordings.scoring import score_paths
 from streamsed.training.tagger_head.examples import CLASSES
 from streamsed.training.tagger_head.recipe import HeadRecipe
-from streamsed.training.tagger_head.unmixed import Clips, event_counts, peaks_of, score_clips
+from streamsed.training.tagger_head.unmixed import Clips, event_counts, peaks_of
 from streamsed.tuning.mixing import Mixer
 
 SHARES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
@@ -35,7 +36,7 @@ log = logging.getLogger(__name__)
 
 def _mixer(model: Model, paths: Sequence[Path]) -> Mixer:
     cards = [member_card(model.card, number) for number in range(len(model.card.members))]
-    return Mixer(model.card, [score_clips(Engine(replace(model, card=own)), paths, own.on_by_default) for own in cards])
+    return Mixer(model.card, [score_paths(Engine(replace(model, card=own)), paths, own.on_by_default) for own in cards])
 
 
 def _with_share(card: Card, share: float) -> Card:

@@ -7,12 +7,8 @@ import numpy as np
 
 from streamsed.arrays import Floats, Indices
 from streamsed.detection.card import DecoderSettings
-from streamsed.detection.engine import Engine
-from streamsed.detection.options import StreamOptions
-from streamsed.errors import DataError
-from streamsed.recordings.inputs import Recording
 from streamsed.recordings.replay import Replay
-from streamsed.recordings.score_set import ScoreSet, score_recordings
+from streamsed.recordings.score_set import ScoreSet
 from streamsed.training.further import average_precision
 from streamsed.training.tagger_head.recipe import HeadRecipe
 
@@ -38,17 +34,8 @@ class Clips:
         }
 
 
-def score_clips(engine: Engine, paths: Sequence[Path], labels: Sequence[str]) -> ScoreSet:
-    recordings = {str(path): Recording(path, str(path), path.stat().st_size) for path in paths}
-    return score_recordings(engine, recordings, StreamOptions(labels), _refuse)
-
-
-def _refuse(files: list[str], cause: str) -> None:
-    raise DataError(cause)
-
-
 def peaks_of(score_set: ScoreSet, classes: Sequence[str]) -> Floats:
-    """(clips, classes), with 0 for a class that the tape lacks."""
+    """(clips, classes), with 0 for a class that the set lacks."""
     peaks = np.array([table.scores.max(0) for table in score_set.tables(score_set.classes).values()])
     columns = [
         peaks[:, score_set.classes.index(label)] if label in score_set.classes else 0 * peaks[:, 0] for label in classes
