@@ -10,6 +10,7 @@ from streamsed.arrays import Floats
 REVERBERANT_SHARE = 0.58
 HALL_SHARE = 0.15  # of the reverberant
 HALL_SECONDS, ROOM_SECONDS = (0.4, 2.2), (0.05, 0.9)  # for the echo to fall by 60 dB
+DIRECT_DB = (-10.0, 8.0)  # the direct sound, over the reverberation
 CLIPPED_SHARE = 0.08
 TAIL_SECONDS = 0.8
 
@@ -22,14 +23,16 @@ def vary_room(room: Floats, rate: int, random: np.random.Generator) -> Floats:
     return response[: 2 * rate]
 
 
-def synthesise_room(bounds: tuple[float, float], rate: int, random: np.random.Generator) -> Floats:
+def synthesise_room(
+    bounds: tuple[float, float], rate: int, random: np.random.Generator, direct_db: tuple[float, float] = DIRECT_DB
+) -> Floats:
     """An impulse response: decaying noise, whose highs die first. `bounds` are those of its RT60."""
     seconds = np.exp(random.uniform(*np.log(bounds)))
     time = np.arange(int(seconds * rate)) / rate
     bright = random.normal(size=len(time)) * 10 ** (-3 * time / seconds * random.uniform(1, 2.5))
     dull = lfilter([0.45], [1, -0.8], random.normal(size=len(time))) * 10 ** (-3 * time / seconds)
     response = (bright + dull) / np.linalg.norm(bright + dull)
-    response[0] = 10 ** (random.uniform(-10, 8) / 20)
+    response[0] = 10 ** (random.uniform(*direct_db) / 20)
     return np.asarray(response, np.float32)
 
 

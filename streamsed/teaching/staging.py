@@ -5,21 +5,15 @@ import soxr
 from scipy import fft
 
 from streamsed.arrays import Doubles, Floats
+from streamsed.simulation.rooms import synthesise_room
 from streamsed.simulation.synthesis import colour, noise
 
 LEAD_SECONDS, TAIL_SECONDS = 1.6, 0.6  # of background alone
 MOST_SPEED_CHANGE = 0.06
 SNR_DB = (8.0, 35.0)
 REVERBERATION_SECONDS = (0.15, 0.8)
+DIRECT_DB = (-5.0, 10.0)
 REVERBERANT_SHARE, NARROW_SHARE = 0.6, 0.15
-
-
-def _room(rate: int, random: np.random.Generator) -> Doubles:
-    length = round(random.uniform(*REVERBERATION_SECONDS) * rate)
-    echoes = random.standard_normal(length) * np.geomspace(1, 1e-3, length)
-    echoes *= 10 ** (random.uniform(-10, 5) / 20) / np.linalg.norm(echoes)
-    echoes[0] = 1
-    return echoes
 
 
 def staged(
@@ -33,7 +27,7 @@ def staged(
     size = fft.next_fast_len(len(sound) + rate, real=True)
     spectrum = fft.rfft(sound, size) * colour(size, 2.5, random.uniform(-1, 1), random)
     if random.random() < REVERBERANT_SHARE:
-        spectrum *= fft.rfft(_room(rate, random), size)
+        spectrum *= fft.rfft(synthesise_room(REVERBERATION_SECONDS, rate, random, DIRECT_DB), size)
     heard = fft.irfft(spectrum, size)[: len(sound)]
     level = np.concatenate([heard[start:stop] for start, stop in (spans * rate).astype(int)]).std()
     mixed = heard / max(level, 1e-9) + noise(len(heard), random) * 10 ** (-random.uniform(*SNR_DB) / 20)
