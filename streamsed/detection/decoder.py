@@ -61,7 +61,7 @@ class _ClassDecoder:
         elif self._first is not None and frame >= self._stop + self._gap_frames:
             if self._is_event:
                 times = self._clock.at(self._first), self._clock.at(self._stop)
-                decided.append((frame, Event(self._label, *times, self._peak, self._level)))
+                decided.append((frame, Event(self._label, *times, self._peak, self._level, not self._passed_threshold)))
                 self._announced = False
             self._end_run()
         if not self._announced and (self._is_event or self._alerts):

@@ -12,6 +12,8 @@ class Event:
 
     It comes twice: with `offset` None as it begins, then closed, with its final onset, its peak score and the level
     of its loudest frame. A stream has at most one open event per label.
+
+    `early_only` is set on a closed event that only the early head raised: no frame score passed the threshold.
     """
 
     label: str
@@ -19,6 +21,7 @@ class Event:
     offset: float | None
     score: float
     level_dbfs: float
+    early_only: bool = False
 
 
 @dataclass(slots=True)

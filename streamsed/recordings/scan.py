@@ -1,7 +1,7 @@
 """Passes files through an engine. Everything that detects sounds in a file goes this way."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -71,7 +71,8 @@ class Scan:
             assert last.offset is not None
             if last.onset < self._seam_seconds <= event.onset + 1e-3 and event.onset - last.offset <= SEAM_SECONDS:
                 score, level = max(last.score, event.score), max(last.level_dbfs, event.level_dbfs)
-                self.events[index] = replace(last, offset=event.offset, score=score, level_dbfs=level)
+                early_only = last.early_only and event.early_only
+                self.events[index] = Event(last.label, last.onset, event.offset, score, level, early_only)
                 return
         self._last_by_label[event.label] = len(self.events)
         self.events.append(event)

@@ -73,6 +73,11 @@ def test_an_early_onset_that_is_not_borne_out_is_still_closed():
     assert times("__________", "_##_______") == [(1, 4, None), (7, 4, 6)]
 
 
+@pytest.mark.parametrize(("late", "early_only"), [("__________", True), ("___---____", True), ("___-#-____", False)])
+def test_an_offset_says_whether_only_the_early_head_raised_the_event(late, early_only):
+    assert [event.early_only for _, event in decode(late, "_##_______")] == [False, early_only]
+
+
 @pytest.mark.parametrize("late", [0.0, 0.8], ids=["alone", "beside a late score over the release level"])
 def test_an_early_onset_never_reports_a_score_under_the_threshold(late):
     settings = DecoderSettings(threshold=0.9, early_threshold=0.6)
