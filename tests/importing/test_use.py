@@ -173,15 +173,17 @@ def test_tune_and_fuse_give_a_model_that_evaluate_agrees_with(plus, labelled, tm
 def test_teach_uses_the_tagger_s_embedding_and_may_take_the_name_of_one_of_its_classes(plus, tmp_path):
     model, out = load_model(plus), tmp_path / "mine.onnx"
     save_model(replace(model, card=replace(model.card, off_by_default=("doorbell",)), path=out))
+    chord = 2000, 3400, 4450  # to this tagger, some of the synthetic reference sounds are the same as any single tone
     for number in range(3):
-        wavfile.write(tmp_path / f"{number}.wav", RATE, scene((2000, 1 + number / 3, 2.5), seconds=4))
+        wavfile.write(tmp_path / f"{number}.wav", RATE, scene(*((hz, 1 + number / 3, 2.5) for hz in chord), seconds=4))
     assert run("teach", "dog", *tmp_path.glob("*.wav"), "--out", out) == 2
     assert run("teach", "doorbell", *tmp_path.glob("*.wav"), "--out", out) == 0
     assert load_model(out).card.taught[0].member == 1
-    samples, engine = scene((1000, 1, 2), (2000, 5, 6)), Engine(load_model(out), embed=True)
+    samples, engine = scene((1000, 1, 2), *((hz, 5, 6) for hz in chord)), Engine(load_model(out), embed=True)
     heard = hear(engine, samples)
     (event,) = (each for each in heard.closed if each.label == "doorbell")
-    assert (event.onset, event.offset) == pytest.approx((5, 6), abs=0.15)
+    assert event.onset == pytest.approx(5, abs=0.15)
+    assert 5.85 < event.offset < 7  # the sound stays in the embedding for a window
     assert_same(hear(engine, samples, range(0, len(samples), 1536)), heard)
     assert run("import", onnx_tagger(tmp_path / "t.onnx"), "--classes", tmp_path / "t.txt", "--out", out) == 2
 
