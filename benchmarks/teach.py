@@ -14,7 +14,7 @@ from streamsed.detection.model import load_model
 from streamsed.detection.options import StreamOptions
 from streamsed.recordings.scoring import score_files
 from streamsed.simulation.activity import active_spans
-from streamsed.teaching.lesson import teach
+from streamsed.teaching.teach import teach
 
 CLIPS, DRAWS = 5, 4
 # The networks were trained on these, and the reference sounds hold them, as they may hold a user's sound.
@@ -38,10 +38,10 @@ def as_they_are(paths, folder):
     return paths
 
 
-def taught_model(name, lessons, recorded=as_they_are):
+def taught_model(name, examples, recorded=as_they_are):
     """With all the classes, so that one pass over the audio tries them all."""
     model, seconds = load_model(name), []
-    for label, _, paths in lessons:
+    for label, _, paths in examples:
         with tempfile.TemporaryDirectory() as folder:
             files = recorded(paths, Path(folder))
             began = time.perf_counter()
@@ -50,15 +50,15 @@ def taught_model(name, lessons, recorded=as_they_are):
     return model, float(np.median(seconds))
 
 
-def clip_f1(shared, title, lessons, recorded=as_they_are):
+def clip_f1(shared, title, examples, recorded=as_they_are):
     """A clip counts as found if it has any event, at the threshold that teaching set."""
     dev, unseen = (sorted(shared.bank.glob(pattern)) for pattern in ("dev/*/*/*.opus", "unseen/*/*.opus"))
     for name in shared.models:
-        model, seconds = taught_model(name, lessons, recorded)
-        found = score_files(Engine(model), dev + unseen, StreamOptions([label for label, _, _ in lessons]))
+        model, seconds = taught_model(name, examples, recorded)
+        found = score_files(Engine(model), dev + unseen, StreamOptions([label for label, _, _ in examples]))
         fired = {path: {event.label for event in each.events} for path, each in zip(dev + unseen, found, strict=True)}
         by_kind = {}
-        for label, kind, paths in lessons:
+        for label, kind, paths in examples:
             tried = dev + [path for path in unseen if path.parent.name == kind]
             tried = [path for path in tried if source(path) not in map(source, paths)]
             true, said = np.array([(path.parent.name == kind, label in fired[path]) for path in tried]).T
@@ -70,12 +70,12 @@ def clip_f1(shared, title, lessons, recorded=as_they_are):
         show("  F1 by kind", **{kind: np.mean(each, axis=0)[0] for kind, each in by_kind.items()})
 
 
-def unseen_lessons(shared, count=DRAWS):
+def unseen_examples(shared, count=DRAWS):
     return list(draws(sorted((shared.bank / "unseen").iterdir()), count))
 
 
 def unseen(shared):
-    clip_f1(shared, "unseen kinds", unseen_lessons(shared))
+    clip_f1(shared, "unseen kinds", unseen_examples(shared))
 
 
 def to_and_fro(path, seconds):
@@ -108,25 +108,25 @@ def by_phone(shared):
 
 
 def phone(shared):
-    clip_f1(shared, "with taps and a word", unseen_lessons(shared), by_phone(shared))
+    clip_f1(shared, "with taps and a word", unseen_examples(shared), by_phone(shared))
 
 
 def known(shared):
-    lessons = list(draws([shared.bank / "train" / "other" / kind for kind in KNOWN_KINDS]))
-    clip_f1(shared, "kinds in the reference", lessons)
+    examples = list(draws([shared.bank / "train" / "other" / kind for kind in KNOWN_KINDS]))
+    clip_f1(shared, "kinds in the reference", examples)
 
 
 def backgrounds(shared):
     """Each dev background for a minute, and a minute of digital silence."""
-    lessons = unseen_lessons(shared, 2)
+    examples = unseen_examples(shared, 2)
     beds = {source(path): path for path in sorted(shared.bank.glob("dev/backgrounds/*/*.opus"))}
     for name in shared.models:
-        engine, events = Engine(taught_model(name, lessons)[0]), []
+        engine, events = Engine(taught_model(name, examples)[0]), []
         for samples in (np.zeros(60 * RATE), *(0.02 * to_and_fro(path, 60) for path in beds.values())):
-            stream = engine.open(RATE, StreamOptions([label for label, _, _ in lessons]))
+            stream = engine.open(RATE, StreamOptions([label for label, _, _ in examples]))
             events += engine.step({stream: samples}, ending=[stream])[stream].events
         count = sum(event.offset is not None for event in events)
-        show(f"{name}, backgrounds", false_alarms_per_hour_and_class=60 * count / (len(beds) + 1) / len(lessons))
+        show(f"{name}, backgrounds", false_alarms_per_hour_and_class=60 * count / (len(beds) + 1) / len(examples))
 
 
 if __name__ == "__main__":

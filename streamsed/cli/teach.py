@@ -11,8 +11,8 @@ from streamsed.detection.model import Model, load_model
 from streamsed.errors import AudioError, UsageError
 from streamsed.label_names import spelling
 from streamsed.recordings.inputs import find_recordings
-from streamsed.teaching.lesson import teach
-from streamsed.teaching.report import report
+from streamsed.teaching.report import format_report
+from streamsed.teaching.teach import teach
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +67,9 @@ def _teach(arguments: argparse.Namespace) -> int:
     clips, negatives = _paths(arguments.clips), _paths(arguments.negatives)
     if both := set(clips) & set(negatives):
         raise UsageError(f"{min(both)} is both a clip and under --not: keep the two apart")
-    lesson = teach(model, arguments.label, clips, negatives, afresh=arguments.replace, options=run_options(arguments))
-    save_as(lesson.model, arguments)
-    print(report(lesson))
+    result = teach(model, arguments.label, clips, negatives, afresh=arguments.replace, options=run_options(arguments))
+    save_as(result.model, arguments)
+    print(format_report(result))
     log.info("Wrote %s: use it with --model", arguments.out)
     return 0
 

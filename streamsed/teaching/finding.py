@@ -10,7 +10,7 @@ from scipy.signal import butter, sosfilt
 from streamsed.arrays import Doubles, Floats, find_runs
 from streamsed.detection.taught import Whitening, normalise
 from streamsed.errors import AudioError
-from streamsed.teaching.ear import Heard
+from streamsed.teaching.embedder import Embedded
 
 RUMBLE_HZ = 150.0  # a hand on a phone is mostly below this
 MUTED_DBFS, QUIET_ROOM_DBFS = -100.0, -50.0
@@ -23,14 +23,14 @@ KEPT_LIKENESS = 0.6  # as a share of that of the clip's best stretch
 
 
 @dataclass(frozen=True)
-class Clip:
+class ExampleClip:
     path: Path
     samples: Floats
-    heard: Heard
+    embedded: Embedded
 
 
 @dataclass(frozen=True)
-class Found:
+class SoundSpans:
     """Each is (n, 2) seconds."""
 
     sound: Doubles
@@ -40,20 +40,20 @@ class Found:
 @dataclass(frozen=True)
 class _Stretches:
     spans: Doubles
-    prints: Floats
-    promise: Doubles  # from all that is known without the other clips
+    embeddings: Floats
+    priors: Doubles  # from all that is known without the other clips
 
 
-def _levels(clip: Clip, rate: int) -> Doubles:
+def _levels(clip: ExampleClip, rate: int) -> Doubles:
     """In dBFS, for each frame."""
     power = sosfilt(butter(2, RUMBLE_HZ, "highpass", fs=rate, output="sos"), clip.samples - clip.samples.mean()) ** 2
-    starts = (np.arange(len(clip.heard.speech)) * clip.heard.frame_seconds * rate).astype(int)
+    starts = (np.arange(len(clip.embedded.speech)) * clip.embedded.frame_seconds * rate).astype(int)
     levels: Doubles = 10 * np.log10(np.add.reduceat(power, starts) / np.diff(starts, append=len(power)) + 1e-12)
     return levels
 
 
-def _stretches(clip: Clip, rate: int, whitening: Whitening) -> _Stretches:
-    levels, speech, step = _levels(clip, rate), clip.heard.speech, clip.heard.frame_seconds
+def _find_stretches(clip: ExampleClip, rate: int, whitening: Whitening) -> _Stretches:
+    levels, speech, step = _levels(clip, rate), clip.embedded.speech, clip.embedded.frame_seconds
     peak = levels.max()
     if peak <= MUTED_DBFS:
         raise AudioError(f"{clip.path} is silent: check the microphone, and record it again")
@@ -69,26 +69,28 @@ def _stretches(clip: Clip, rate: int, whitening: Whitening) -> _Stretches:
     spans, frames = runs * step, [slice(*run) for run in runs]
     seconds, total = spans[:, 1] - spans[:, 0], len(levels) * step
     at_edge = (spans[:, 1] <= EDGE_SECONDS) | (spans[:, 0] >= total - EDGE_SECONDS)
-    promise = (
+    priors = (
         np.sqrt(np.minimum(seconds, 1))
         * np.where(at_edge, 0.4, 1)
         * [(1 - 0.9 * speech[own].mean()) * 10 ** ((levels[own].max() - peak) / 100) for own in frames]
     )
-    means = np.array([clip.heard.embeddings[own].mean(0) for own in frames])
-    return _Stretches(spans, normalise((means - whitening.mean) @ whitening.matrix), promise)
+    means = np.array([clip.embedded.raw[own].mean(0) for own in frames])
+    return _Stretches(spans, normalise((means - whitening.mean) @ whitening.matrix), priors)
 
 
-def find_sound(clips: Sequence[Clip], rate: int, whitening: Whitening, known: Sequence[Floats] = ()) -> list[Found]:
-    """`known` has a print of the sound for each clip that it was taught from before."""
-    every = [_stretches(clip, rate, whitening) for clip in clips]
+def find_sound(
+    clips: Sequence[ExampleClip], rate: int, whitening: Whitening, known: Sequence[Floats] = ()
+) -> list[SoundSpans]:
+    """Where the sound is in each clip. `known` has an embedding of it for each clip that it was taught from before."""
+    every = [_find_stretches(clip, rate, whitening) for clip in clips]
     best = []
     for own in every:
-        others = [other.prints for other in every if other is not own] + [each[None] for each in known]
-        agreement = np.mean([(own.prints @ other.T).max(1) for other in others], axis=0) if others else 0.0
-        best.append(int((own.promise * (0.1 + np.clip(agreement, 0, ENOUGH_AGREEMENT))).argmax()))
-    typical = np.mean([*known, *(own.prints[at] for own, at in zip(every, best, strict=True))], axis=0)
+        others = [other.embeddings for other in every if other is not own] + [each[None] for each in known]
+        agreement = np.mean([(own.embeddings @ other.T).max(1) for other in others], axis=0) if others else 0.0
+        best.append(int((own.priors * (0.1 + np.clip(agreement, 0, ENOUGH_AGREEMENT))).argmax()))
+    typical = np.mean([*known, *(own.embeddings[at] for own, at in zip(every, best, strict=True))], axis=0)
     found = []
     for own, at in zip(every, best, strict=True):
-        likeness = own.prints @ typical
-        found.append(Found(own.spans[likeness >= min(likeness[at], KEPT_LIKENESS * likeness[at])], own.spans))
+        likeness = own.embeddings @ typical
+        found.append(SoundSpans(own.spans[likeness >= min(likeness[at], KEPT_LIKENESS * likeness[at])], own.spans))
     return found

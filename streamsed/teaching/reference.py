@@ -1,4 +1,4 @@
-"""What a model remembers of the sounds around it, so that teaching needs no sound bank: prints, and no audio."""
+"""A model's reference sounds, kept as embeddings and not as audio, so that teaching needs no sound bank."""
 
 import json
 from collections import defaultdict
@@ -22,50 +22,50 @@ from streamsed.detection.taught import Whitening, normalise, reference_prefix
 from streamsed.errors import ModelError
 from streamsed.simulation.activity import active_spans
 from streamsed.simulation.distractors import SECONDS, draw_distractor
-from streamsed.teaching.ear import Ear, thinned
-from streamsed.teaching.staging import staged
+from streamsed.teaching.augmentation import augment
+from streamsed.teaching.embedder import Embedder, subsample
 
 MOST_SOUNDS, FEWEST_SOUNDS = 2300, 400
 LONGEST_SOUND_SECONDS = 7.0
-PRINTS_PER_SOUND = 3
+EMBEDDINGS_PER_SOUND = 3
 MOMENTS_PER_SOUND = 10  # that those are chosen from
 DIMENSIONS = 192
 SHRINKAGE = 0.3  # keeps the directions in which the reference hardly varies from being blown up
 RECORDED = "recorded"  # the name of the array that says how many of the sounds are real
 
 
-def packed(prints: Floats) -> NDArray[np.int8]:
-    """`unpacked` restores the length."""
-    peaks = np.maximum(np.abs(prints).max(-1, keepdims=True), 1e-9)
-    narrow: NDArray[np.int8] = (127 * prints / peaks).round().astype(np.int8)
+def quantise(embeddings: Floats) -> NDArray[np.int8]:
+    """To int8, at any length: `dequantise` scales it back to 1."""
+    peaks = np.maximum(np.abs(embeddings).max(-1, keepdims=True), 1e-9)
+    narrow: NDArray[np.int8] = (127 * embeddings / peaks).round().astype(np.int8)
     return narrow
 
 
-def unpacked(prints: NDArray[np.int8]) -> Floats:
-    return normalise(prints.astype(np.float32))
+def dequantise(embeddings: NDArray[np.int8]) -> Floats:
+    return normalise(embeddings.astype(np.float32))
 
 
 @dataclass(frozen=True)
 class Reference:
     whitening: Whitening
-    prints: Floats  # (sounds, prints, dimensions)
+    embeddings: Floats  # (sounds, EMBEDDINGS_PER_SOUND, dimensions)
     kinds: Indices  # of each sound, in `kind_names`
     kind_names: list[str]
-    made_up: int  # how many of the sounds
+    distractors: int  # how many of the sounds are no recordings
     of_tagger: bool
 
     @classmethod
     def of(cls, model: Model, member: Member) -> Self:
-        prints, kinds, names, recorded = (
+        embeddings, kinds, names, recorded = (
             read_array(model, reference_prefix(member) + name) for name in ("prints", "kinds", "kind_names", RECORDED)
         )
-        whitening, made_up = Whitening.of(model, member), len(kinds) - int(recorded)
+        whitening, distractors = Whitening.of(model, member), len(kinds) - int(recorded)
         return cls(
             whitening,
-            unpacked(prints),
+            dequantise(embeddings),
             kinds.astype(np.intp),
             json.loads(names.tobytes()),
-            made_up,
+            distractors,
             isinstance(member, ImportedMember),
         )
 
@@ -93,7 +93,7 @@ def teaching_member(model: Model) -> int:
     return model.card.members.index(best)
 
 
-def _chosen(paths: Iterable[Path], most: int, random: np.random.Generator) -> list[Path]:
+def _choose_clips(paths: Iterable[Path], most: int, random: np.random.Generator) -> list[Path]:
     """A folder's share grows with the root of its size."""
     folders = defaultdict(list)
     for path in sorted(paths):
@@ -106,7 +106,7 @@ def _chosen(paths: Iterable[Path], most: int, random: np.random.Generator) -> li
     return sorted(turns, key=turns.__getitem__)[:most]
 
 
-def _sounds(paths: list[Path], rate: int, random: np.random.Generator) -> Iterator[tuple[str, Floats]]:
+def _read_sounds(paths: list[Path], rate: int, random: np.random.Generator) -> Iterator[tuple[str, Floats]]:
     for path in paths:
         with Media(path) as media:
             block = next(media.blocks(LONGEST_SOUND_SECONDS), None)
@@ -120,22 +120,22 @@ def _sounds(paths: list[Path], rate: int, random: np.random.Generator) -> Iterat
         yield draw_distractor(rate, random) if number % 5 else ("the demo's sounds", demo[start : start + length])
 
 
-def _whitening(moments: Floats) -> Whitening:
+def _fit_whitening(moments: Floats) -> Whitening:
     mean, spread = moments.mean(0), moments.std(0)
     spread += 0.1 * spread.mean() + 1e-9
     scaled = (moments - mean) / spread
     variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
     matrix = axes[:, -DIMENSIONS:] / np.sqrt(variances[-DIMENSIONS:] + SHRINKAGE) / spread[:, None]
-    # A print's length is 1 anyway, so the matrix may take the scale that half precision suits.
+    # An embedding's length is 1 anyway, so the matrix may take the scale that half precision suits.
     return Whitening(mean, (matrix / np.abs(matrix).max()).astype(np.float16).astype(np.float32))
 
 
-def _unlike(prints: Floats) -> Floats:
+def _choose_unlike(embeddings: Floats) -> Floats:
     """The first, and then each time the one that is least like those before."""
     chosen = [0]
-    while len(chosen) < PRINTS_PER_SOUND:
-        chosen.append(int((prints @ prints[chosen].T).max(1).argmin()))
-    return prints[chosen]
+    while len(chosen) < EMBEDDINGS_PER_SOUND:
+        chosen.append(int((embeddings @ embeddings[chosen].T).max(1).argmin()))
+    return embeddings[chosen]
 
 
 def with_reference_sounds(
@@ -143,31 +143,33 @@ def with_reference_sounds(
 ) -> Model:
     """A copy that `teach` can measure a new sound against. `paths` are clips, in a folder for each kind of sound.
 
-    If they are few, sounds are made up to fill in. Every second sound is heard in a made-up room.
+    If they are few, synthetic distractors fill in. Every second sound is augmented.
     """
     if model.card.taught:
         raise ModelError(f"the taught classes of {model.name} rest on its reference sounds: start from one without")
     number, random = teaching_member(model), np.random.default_rng(0)
-    ear, chosen = Ear(model, number, options), _chosen(paths, most, random)
+    embedder, chosen = Embedder(model, number, options), _choose_clips(paths, most, random)
     kinds, moments = [], []
-    for index, (kind, samples) in enumerate(_sounds(chosen, ear.rate, random)):
-        spans = active_spans(samples, ear.rate)
+    for index, (kind, samples) in enumerate(_read_sounds(chosen, embedder.rate, random)):
+        spans = active_spans(samples, embedder.rate)
         if index % 2:
-            samples, spans = staged(samples, spans, ear.rate, random)
-        heard = ear.hear(samples)
-        pooled = heard.pooled()
-        sounding, anywhere = (thinned(each, heard.frame_seconds) for each in (pooled[heard.within(spans)], pooled))
+            samples, spans = augment(samples, spans, embedder.rate, random)
+        embedded = embedder.embed(samples)
+        pooled = embedded.pool()
+        sounding, anywhere = (
+            subsample(each, embedded.frame_seconds) for each in (pooled[embedded.within(spans)], pooled)
+        )
         kinds.append(kind)
         moments.append(np.concatenate([random.choice(each, MOMENTS_PER_SOUND // 2) for each in (sounding, anywhere)]))
-    whitening = _whitening(np.concatenate(moments))
-    prints = np.array([_unlike(normalise((own - whitening.mean) @ whitening.matrix)) for own in moments])
+    whitening = _fit_whitening(np.concatenate(moments))
+    embeddings = np.array([_choose_unlike(normalise((own - whitening.mean) @ whitening.matrix)) for own in moments])
     names = sorted(set(kinds))
     return with_arrays(
         model,
         reference_prefix(model.card.members[number]),
         mean=whitening.mean,
         matrix=whitening.matrix.astype(np.float16),
-        prints=packed(prints),
+        prints=quantise(embeddings),
         kinds=np.array([names.index(kind) for kind in kinds], np.int32),
         kind_names=np.frombuffer(json.dumps(names).encode(), np.uint8),
         **{RECORDED: np.array(len(chosen), np.int32)},

@@ -1,4 +1,4 @@
-"""Says what a lesson found in the clips, and how far the new class can be trusted."""
+"""Says what teaching found in the clips, and how far the new class can be trusted."""
 
 import textwrap
 from collections import Counter
@@ -7,56 +7,56 @@ import numpy as np
 
 from streamsed.arrays import Doubles
 from streamsed.detection.card_text import WIDTH, table
-from streamsed.teaching.lesson import DECODER, Lesson
+from streamsed.evaluation.names import some_of
+from streamsed.teaching.teach import DECODER, TeachingResult
 
 MOST_SHOWN = 3
 
 
-def _some(items: list[str]) -> str:
-    return ", ".join(items[:MOST_SHOWN]) + f" and {len(items) - MOST_SHOWN} more" * (len(items) > MOST_SHOWN)
-
-
 def _spans(spans: Doubles) -> str:
-    return _some([f"{onset:.1f}-{offset:.1f}" for onset, offset in spans])
+    return some_of([f"{onset:.1f}-{offset:.1f}" for onset, offset in spans], MOST_SHOWN)
 
 
-def _clip_table(lesson: Lesson) -> str:
+def _clip_table(result: TeachingResult) -> str:
     rows = [["clip", "the sound, in seconds", "score when left out"]]
-    for number, (path, spans) in enumerate(lesson.spans.items(), -len(lesson.spans)):
-        score = lesson.fit.left_out[number][0] if lesson.fit.left_out else None
+    for number, (path, spans) in enumerate(result.spans.items(), -len(result.spans)):
+        score = result.fit.left_out[number][0] if result.fit.left_out else None
         trial = "-" if score is None else f"{score:.2f} {'found' if score > DECODER.threshold else 'missed'}"
         rows.append([path.name, _spans(spans), trial])
-    return table(rows) if lesson.spans else ""
+    return table(rows) if result.spans else ""
 
 
-def _trial(lesson: Lesson) -> str:
-    hits, left_out = lesson.taught.found_when_left_out, lesson.fit.left_out
+def _trial(result: TeachingResult) -> str:
+    hits, left_out = result.taught.found_when_left_out, result.fit.left_out
     if hits is None:
         return "With one clip, none could be left out to try the class on. Teach it again with a few more."
-    stagings = np.concatenate([scores[1:] for scores in left_out]) > DECODER.threshold
-    return (
-        f"With each clip left out in turn, {hits} of {len(left_out)} were found, and {stagings.sum()} of "
-        f"{len(stagings)} copies of them, trimmed or in other rooms and noise."
-    ) + " That is weak: check the seconds above, and teach it again with more clips." * (2 * hits <= len(left_out))
-
-
-def _false_alarms(lesson: Lesson) -> str:
-    firing, reference = lesson.fit.firing_kinds, lesson.reference
-    made_up = reference.made_up
-    kinds = [kind for kind, _ in Counter(firing).most_common(MOST_SHOWN)]
-    return (
-        f"Of {len(reference.kinds):,} other sounds{f' ({made_up} of them not recordings)' * bool(made_up)}, "
-        f"{len(firing)} set it off{f', such as {_some(kinds)}' * bool(kinds)}."
+    augmentations = np.concatenate([scores[1:] for scores in left_out]) > DECODER.threshold
+    trial = (
+        f"With each clip left out in turn, {hits} of {len(left_out)} were found, and {augmentations.sum()} of "
+        f"{len(augmentations)} copies of them, trimmed or in other rooms and noise."
     )
+    if 2 * hits <= len(left_out):
+        return f"{trial} That is weak: check the seconds above, and teach it again with more clips."
+    return trial
 
 
-def report(lesson: Lesson) -> str:
-    taught = lesson.taught
+def _false_alarms(result: TeachingResult) -> str:
+    firing, reference = result.fit.firing_kinds, result.reference
+    kinds = [kind for kind, _ in Counter(firing).most_common(MOST_SHOWN)]
+    synthetic = f" ({reference.distractors} of them not recordings)" if reference.distractors else ""
+    such_as = f", such as {', '.join(kinds)}" if kinds else ""
+    return f"Of {len(reference.kinds):,} other sounds{synthetic}, {len(firing)} set it off{such_as}."
+
+
+def format_report(result: TeachingResult) -> str:
+    taught = result.taught
+    clips = "1 clip" if len(taught.clips) == 1 else f"{len(taught.clips)} clips"
     sentences = [
-        f"{taught.label} is taught from {len(taught.clips)} clip{'s' * (len(taught.clips) > 1)}, with a threshold of "
-        f"{DECODER.threshold:g}. {_trial(lesson)}",
-        _false_alarms(lesson),
-        f"It still fires on {_some(lesson.firing)}: is the sound itself in there?" * bool(lesson.firing),
+        f"{taught.label} is taught from {clips}, with a threshold of {DECODER.threshold:g}. {_trial(result)}",
+        _false_alarms(result),
+        f"It still fires on {some_of(result.firing, MOST_SHOWN)}: is the sound itself in there?"
+        if result.firing
+        else "",
     ]
-    parts = [_clip_table(lesson), *(textwrap.fill(text, WIDTH, break_long_words=False) for text in sentences)]
+    parts = [_clip_table(result), *(textwrap.fill(text, WIDTH, break_long_words=False) for text in sentences)]
     return "\n\n".join(filter(None, parts))

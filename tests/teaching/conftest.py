@@ -1,14 +1,14 @@
 import pytest
 
 from streamsed.cli.main import main
-from streamsed.teaching import lesson
+from streamsed.teaching import teach as teaching
 from tests.teaching.sounds import chime, recordings
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _few_stagings():
+def _few_augmentations():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lesson, "MOST_STAGINGS_PER_CLIP", 3)
+        patch.setattr(teaching, "MOST_AUGMENTATIONS_PER_CLIP", 3)
         yield
 
 
@@ -18,7 +18,7 @@ def chimes(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def mine(chimes, _few_stagings):
+def mine(chimes, _few_augmentations):
     """`home`, taught a doorbell."""
     path = chimes[0].parents[1] / "mine.onnx"
     assert main(["teach", "doorbell", str(chimes[0].parent), "--out", str(path)]) == 0

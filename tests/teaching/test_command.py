@@ -14,7 +14,7 @@ from streamsed.detection.engine import Engine
 from streamsed.detection.model import load_model
 from streamsed.detection.options import StreamOptions
 from streamsed.label_names import as_file_name
-from streamsed.teaching import lesson
+from streamsed.teaching import teach as teaching
 from tests.detection.feeding import hear
 from tests.teaching.sounds import RATE, chime, in_room, ratchet, recordings, save, struck
 
@@ -92,7 +92,7 @@ def bad_files(chimes):
 )
 def test_bad_input_is_named_and_changes_no_file(arguments, message, bad_files, mine, monkeypatch, capsys):
     monkeypatch.chdir(bad_files)
-    monkeypatch.setattr(lesson, "MOST_CLIP_MINUTES", 0.25)
+    monkeypatch.setattr(teaching, "MOST_CLIP_MINUTES", 0.25)
     before = {path: path.stat().st_mtime_ns for path in bad_files.iterdir()}
     assert run("teach", "--out", "new.onnx", *arguments.split())
     assert message in capsys.readouterr().err
@@ -146,4 +146,4 @@ def test_export_does_not_write_over_a_taught_class(mine, tmp_path, capsys):
 )
 def test_a_label_may_have_combining_marks(label):
     composed = unicodedata.normalize("NFC", label)
-    assert lesson.checked_label(label, load_model().card) == as_file_name(composed) == composed
+    assert teaching.check_label(label, load_model().card) == as_file_name(composed) == composed

@@ -13,7 +13,7 @@ from streamsed.detection.options import RunOptions, StreamOptions
 from streamsed.detection.stored import with_arrays
 from streamsed.detection.taught import reference_prefix
 from streamsed.teaching import reference
-from streamsed.teaching.lesson import teach
+from streamsed.teaching.teach import teach
 from tests.detection.feeding import demo, hear
 from tests.teaching.sounds import RATE, chime, in_room, ratchet, recordings, save
 
@@ -76,32 +76,32 @@ def test_the_sound_is_found_among_words_and_taps(tmp_path):
         samples[round(spoken * RATE) :][: len(words)] += 0.5 * words / np.abs(words).max()
         samples[:1200] += 0.3 * ratchet()[:1200]
         paths.append(save(tmp_path / f"{number}.wav", samples))
-    lesson = teach(load_model(), "doorbell", paths)
-    spans = [(own.min(), own.max()) for own in lesson.spans.values()]
+    result = teach(load_model(), "doorbell", paths)
+    spans = [(own.min(), own.max()) for own in result.spans.values()]
     np.testing.assert_allclose(spans, [(rung, rung + 1.2) for _, rung in places], atol=0.3)
-    assert lesson.taught.found_when_left_out == 3
-    assert not fired(lesson.model, "doorbell", demo())
+    assert result.taught.found_when_left_out == 3
+    assert not fired(result.model, "doorbell", demo())
 
 
 def test_a_clip_of_another_sound_is_missed_when_left_out(chimes, tmp_path):
-    lesson = teach(load_model(), "doorbell", [*chimes, *recordings(tmp_path / "other", ratchet(), 1)])
-    assert [bool(scores[0] > 0.5) for scores in lesson.fit.left_out] == [True, True, True, False]
+    result = teach(load_model(), "doorbell", [*chimes, *recordings(tmp_path / "other", ratchet(), 1)])
+    assert [bool(scores[0] > 0.5) for scores in result.fit.left_out] == [True, True, True, False]
 
 
 def test_a_negative_stops_a_false_alarm(mine, tmp_path):
     model, neighbour = load_model(mine), chime(780)
-    lesson = teach(model, "doorbell", [], recordings(tmp_path / "next door", neighbour, 1))
-    assert not lesson.firing
-    before, after = (hear(Engine(each), in_room(neighbour, seed=5)).scores[:, -1] for each in (model, lesson.model))
+    result = teach(model, "doorbell", [], recordings(tmp_path / "next door", neighbour, 1))
+    assert not result.firing
+    before, after = (hear(Engine(each), in_room(neighbour, seed=5)).scores[:, -1] for each in (model, result.model))
     assert after.max() < min(0.5, before.max())
-    assert fired(lesson.model, "doorbell", scene())
+    assert fired(result.model, "doorbell", scene())
 
 
 def test_a_negative_that_is_the_sound_is_named_and_leaves_the_class_hearing(mine, tmp_path):
     path = save(tmp_path / "evening.wav", scene())
-    lesson = teach(load_model(mine), "doorbell", [], [path])
-    assert lesson.firing == [str(path)]
-    assert fired(lesson.model, "doorbell", in_room(chime(), 1, 3.5))
+    result = teach(load_model(mine), "doorbell", [], [path])
+    assert result.firing == [str(path)]
+    assert fired(result.model, "doorbell", in_room(chime(), 1, 3.5))
 
 
 def test_reference_sounds_are_kept_by_kind_and_never_changed_under_a_taught_class(chimes, mine, monkeypatch):

@@ -1,4 +1,4 @@
-"""Plays a recording again as another place would hear it: another room, microphone and background."""
+"""Augments a recording with another speed, room, microphone and background."""
 
 import numpy as np
 import soxr
@@ -16,7 +16,7 @@ DIRECT_DB = (-5.0, 10.0)
 REVERBERANT_SHARE, NARROW_SHARE = 0.6, 0.15
 
 
-def staged(
+def augment(
     samples: Floats, spans: Doubles, rate: int, random: np.random.Generator, speed_change: float = MOST_SPEED_CHANGE
 ) -> tuple[Floats, Doubles]:
     """The new recording, and where in it the (n, 2) `spans` of seconds have come to lie."""
@@ -28,9 +28,9 @@ def staged(
     spectrum = fft.rfft(sound, size) * colour(size, 2.5, random.uniform(-1, 1), random)
     if random.random() < REVERBERANT_SHARE:
         spectrum *= fft.rfft(synthesise_room(REVERBERATION_SECONDS, rate, random, DIRECT_DB), size)
-    heard = fft.irfft(spectrum, size)[: len(sound)]
-    level = np.concatenate([heard[start:stop] for start, stop in (spans * rate).astype(int)]).std()
-    mixed = heard / max(level, 1e-9) + noise(len(heard), random) * 10 ** (-random.uniform(*SNR_DB) / 20)
+    embedded = fft.irfft(spectrum, size)[: len(sound)]
+    level = np.concatenate([embedded[start:stop] for start, stop in (spans * rate).astype(int)]).std()
+    mixed = embedded / max(level, 1e-9) + noise(len(embedded), random) * 10 ** (-random.uniform(*SNR_DB) / 20)
     if random.random() < NARROW_SHARE:
         mixed = soxr.resample(soxr.resample(mixed, 2, 1), 1, 2)
     return (0.05 * mixed).astype(np.float32), spans

@@ -21,34 +21,34 @@ from streamsed.errors import AudioError, UsageError
 from streamsed.label_names import RESERVED_LABELS, find_label, is_word_character, spelling
 from streamsed.recordings.band import check_band
 from streamsed.simulation.synthesis import noise
-from streamsed.teaching.ear import Ear, thinned
-from streamsed.teaching.examples import Examples, takes_of
-from streamsed.teaching.finding import Clip, Found, find_sound
-from streamsed.teaching.fitting import Fit, fit, nearest
+from streamsed.teaching.augmentation import augment
+from streamsed.teaching.embedder import Embedder, subsample
+from streamsed.teaching.examples import Examples, embed_views
+from streamsed.teaching.finding import ExampleClip, SoundSpans, find_sound
+from streamsed.teaching.fitting import DirectionFit, choose_nearest, fit_class
 from streamsed.teaching.reference import Reference, has_reference, teaching_member, with_reference_sounds
-from streamsed.teaching.staging import staged
 
 MOST_CLIPS, MOST_CLIP_MINUTES, MOST_NEGATIVE_MINUTES = 200, 10, 120
 SHORTEST_CLIP_SECONDS = 0.1
-STAGINGS, MOST_STAGINGS_PER_CLIP = 30, 8
+AUGMENTATIONS, MOST_AUGMENTATIONS_PER_CLIP = 30, 8
 KEPT_NEGATIVES = 1000
-STAGED_NEGATIVES, LONGEST_STAGED_SECONDS = 10, 20
+AUGMENTED_NEGATIVES, LONGEST_AUGMENTED_SECONDS = 10, 20
 LABEL = re.compile(r"\w([\w -]{0,62}\w)?")
 DECODER = DecoderSettings(gap_seconds=0.3)
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TeachingResult:
     model: Model
     taught: TaughtClass
-    fit: Fit
+    fit: DirectionFit
     reference: Reference
     spans: dict[Path, Doubles]  # where the sound is in each new clip. They are the last of the class's clips
     firing: list[str]  # what sets the class off, though it was given as a negative
 
 
-def checked_label(label: str, card: Card) -> str:
+def check_label(label: str, card: Card) -> str:
     """As the model spells it, if it has it. A class that only a tagger has may be taught, and then gives way."""
     label = unicodedata.normalize("NFC", label)
     if not LABEL.fullmatch(label[:1] + "".join("a" if is_word_character(each) else each for each in label[1:])):
@@ -79,46 +79,46 @@ def _check_length(paths: Sequence[Path], minutes: int, what: str, remedy: str) -
             raise AudioError(f"{what} last over {minutes} minutes together, which is the limit: {remedy}")
 
 
-def _new_clips(paths: Sequence[Path], known: Sequence[str], ear: Ear) -> dict[str, Clip]:
-    """By digest. A second copy of a clip would be found when the first is left out, and flatter the class."""
-    clips: dict[str, Clip] = {}
+def _read_new_clips(paths: Sequence[Path], known: Sequence[str], embedder: Embedder) -> dict[str, ExampleClip]:
+    """The clips that the class lacks, by digest. A second copy of one would flatter the trial on clips left out."""
+    clips: dict[str, ExampleClip] = {}
     for path in paths:
         digest = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
         if digest in known or digest in clips:
             log.warning("%s is passed over: the class has this clip already", path)
             continue
-        samples = read_audio(path, ear.rate)
-        if len(samples) < SHORTEST_CLIP_SECONDS * ear.rate:
+        samples = read_audio(path, embedder.rate)
+        if len(samples) < SHORTEST_CLIP_SECONDS * embedder.rate:
             raise AudioError(f"{path} is shorter than {SHORTEST_CLIP_SECONDS:g} s: give the sound some room around it")
-        clips[digest] = Clip(path, samples, ear.hear(samples))
+        clips[digest] = ExampleClip(path, samples, embedder.embed(samples))
     return clips
 
 
-def _room_tone(clip: Clip, found: Found, whitening: Whitening, member: Member) -> Floats:
-    reach = member.span_seconds if isinstance(member, ImportedMember) else POOL_SECONDS  # of a frame's print
-    stirred = clip.heard.within(found.loud + np.array([-reach, 2 * reach]))
-    return thinned(clip.heard.prints(whitening)[~stirred], clip.heard.frame_seconds)
+def _embed_room_tone(clip: ExampleClip, found: SoundSpans, whitening: Whitening, member: Member) -> Floats:
+    reach = member.span_seconds if isinstance(member, ImportedMember) else POOL_SECONDS  # of a frame's embedding
+    stirred = clip.embedded.within(found.loud + np.array([-reach, 2 * reach]))
+    return subsample(clip.embedded.whiten(whitening)[~stirred], clip.embedded.frame_seconds)
 
 
-def _nothing(ear: Ear, whitening: Whitening, random: np.random.Generator) -> Floats:
+def _embed_silence(embedder: Embedder, whitening: Whitening, random: np.random.Generator) -> Floats:
     """A muted microphone, and steady faint noises."""
-    length = 6 * ear.rate
+    length = 6 * embedder.rate
     sounds = [np.zeros(length), *(1e-3 * noise(length, random) for _ in range(2))]
-    heard = [ear.hear(sound.astype(np.float32)) for sound in sounds]
-    return np.concatenate([thinned(each.prints(whitening), each.frame_seconds) for each in heard])
+    embedded = [embedder.embed(sound.astype(np.float32)) for sound in sounds]
+    return np.concatenate([subsample(each.whiten(whitening), each.frame_seconds) for each in embedded])
 
 
-def _heard_again(
-    paths: Sequence[Path], ear: Ear, whitening: Whitening, random: np.random.Generator
+def _augment_negatives(
+    paths: Sequence[Path], embedder: Embedder, whitening: Whitening, random: np.random.Generator
 ) -> Iterator[Floats]:
     """Short negatives in other rooms. A false alarm never comes back quite as it was recorded."""
-    short = (path for path in paths if SHORTEST_CLIP_SECONDS < _seconds(path) <= LONGEST_STAGED_SECONDS)
-    for path in islice(short, STAGED_NEGATIVES):
-        samples = read_audio(path, ear.rate)
-        whole = np.array([[0, len(samples) / ear.rate]])
-        for _ in range(MOST_STAGINGS_PER_CLIP):
-            heard = ear.hear(staged(samples, whole, ear.rate, random, speed_change=0)[0])
-            yield thinned(heard.prints(whitening), heard.frame_seconds)
+    short = (path for path in paths if SHORTEST_CLIP_SECONDS < _seconds(path) <= LONGEST_AUGMENTED_SECONDS)
+    for path in islice(short, AUGMENTED_NEGATIVES):
+        samples = read_audio(path, embedder.rate)
+        whole = np.array([[0, len(samples) / embedder.rate]])
+        for _ in range(MOST_AUGMENTATIONS_PER_CLIP):
+            embedded = embedder.embed(augment(samples, whole, embedder.rate, random, speed_change=0)[0])
+            yield subsample(embedded.whiten(whitening), embedded.frame_seconds)
 
 
 def _with_class(model: Model, taught: TaughtClass) -> Model:
@@ -144,9 +144,9 @@ def teach(
     *,
     afresh: bool = False,
     options: RunOptions | None = None,
-) -> Lesson:
-    """A label that was taught before keeps its examples, unless it is taught `afresh`."""
-    label, number = checked_label(label, model.card), teaching_member(model)
+) -> TeachingResult:
+    """The model with the class `label`, and how it fared. One taught before keeps its examples, unless `afresh`."""
+    label, number = check_label(label, model.card), teaching_member(model)
     before = None if afresh else next((each for each in model.card.taught if each.label == label), None)
     if not paths and not (before and not_paths):
         raise UsageError(f"name some recordings of {label}, as in: streamsed teach {label} a.wav b.wav c.wav")
@@ -156,38 +156,38 @@ def teach(
     _check_length(not_paths, MOST_NEGATIVE_MINUTES, "the --not recordings", "give some now, and teach again with more")
     member, random = model.card.members[number], np.random.default_rng(0)
     check_band(label, paths, [member.front_end])
-    ear, known = Ear(model, number, options), before.clips if before else ()
-    clips = _new_clips(paths, known, ear)
+    embedder, known = Embedder(model, number, options), before.clips if before else ()
+    clips = _read_new_clips(paths, known, embedder)
     if not has_reference(model, member):
         log.warning("%s has no reference sounds, so some are made up. Give --not real sounds of your place", model.name)
         model = with_reference_sounds(model, [], options)
     reference = Reference.of(model, member)
     whitening = reference.whitening
-    old = Examples.of(model, label) if before else Examples([], _nothing(ear, whitening, random))
-    found = find_sound(list(clips.values()), ear.rate, whitening, old.typical_prints())
+    old = Examples.of(model, label) if before else Examples([], _embed_silence(embedder, whitening, random))
+    found = find_sound(list(clips.values()), embedder.rate, whitening, old.mean_embeddings())
     pairs = list(zip(clips.values(), found, strict=True))
-    stagings = int(np.clip(STAGINGS // max(1, len(clips)), 2, MOST_STAGINGS_PER_CLIP))
+    augmentations = int(np.clip(AUGMENTATIONS // max(1, len(clips)), 2, MOST_AUGMENTATIONS_PER_CLIP))
     negatives = {
         "an earlier negative" if before else "silence or steady noise": old.negatives,
-        **{f"the room tone of {clip.path}": _room_tone(clip, own, whitening, member) for clip, own in pairs},
-        **dict(zip(map(str, not_paths), ear.file_prints(not_paths, whitening), strict=True)),
+        **{f"the room tone of {clip.path}": _embed_room_tone(clip, own, whitening, member) for clip, own in pairs},
+        **dict(zip(map(str, not_paths), embedder.embed_files(not_paths, whitening), strict=True)),
     }
-    takes = [takes_of(clip, own.sound, stagings, ear, whitening, random) for clip, own in pairs]
-    examples = Examples(old.clips + takes, np.concatenate(list(negatives.values())))
-    result = fit(examples, reference)
+    views = [embed_views(clip, own.sound, augmentations, embedder, whitening, random) for clip, own in pairs]
+    examples = Examples(old.clips + views, np.concatenate(list(negatives.values())))
+    fitted = fit_class(examples, reference)
     # A negative that still fires holds the sound itself, and more of it would leave the class deaf.
-    stopped = [path for path in not_paths if not result.fires_on(negatives[str(path)])]
-    if again := list(_heard_again(stopped, ear, whitening, random)):
+    stopped = [path for path in not_paths if not fitted.fires_on(negatives[str(path)])]
+    if again := list(_augment_negatives(stopped, embedder, whitening, random)):
         examples = replace(examples, negatives=np.concatenate([examples.negatives, *again]))
-        result = fit(examples, reference)
-    hits = sum(bool(scores[0] > DECODER.threshold) for scores in result.left_out) if result.left_out else None
-    taught = TaughtClass(label, number, tuple(result.direction.tolist()), result.bar, (*known, *clips), hits)
-    kept = replace(examples, negatives=nearest(examples.negatives, result.direction, KEPT_NEGATIVES))
-    return Lesson(
-        _with_class(kept.stored_in(model, label), taught),
+        fitted = fit_class(examples, reference)
+    hits = sum(bool(scores[0] > DECODER.threshold) for scores in fitted.left_out) if fitted.left_out else None
+    taught = TaughtClass(label, number, tuple(fitted.direction.tolist()), fitted.min_cosine, (*known, *clips), hits)
+    kept = replace(examples, negatives=choose_nearest(examples.negatives, fitted.direction, KEPT_NEGATIVES))
+    return TeachingResult(
+        _with_class(kept.store_in(model, label), taught),
         taught,
-        result,
+        fitted,
         reference,
         {clip.path: own.sound for clip, own in pairs},
-        [name for name, prints in negatives.items() if result.fires_on(prints)],
+        [name for name, embeddings in negatives.items() if fitted.fires_on(embeddings)],
     )
