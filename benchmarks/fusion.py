@@ -18,9 +18,9 @@ from streamsed.detection.model import bundled_models, load_model
 from streamsed.detection.options import RunOptions
 from streamsed.evaluation.event_metrics import EventCounts
 from streamsed.evaluation.pairing import Truth
+from streamsed.fusing.fitting import WEIGHTINGS, Task, fit_alone, fit_together, record_networks, split
+from streamsed.fusing.merging import fusable, merged_card, merged_proto
 from streamsed.recordings.labelled import labelled_recordings
-from streamsed.tuning.fitting import WEIGHTINGS, Task, fit_alone, fit_together, record_networks, split
-from streamsed.tuning.merging import fusable, merged_card, merged_proto
 
 SCENES_IN_AN_HOUR = 120
 RUN_SECONDS = 30

@@ -13,10 +13,10 @@ from streamsed.detection.model import load_model
 from streamsed.detection.options import StreamOptions
 from streamsed.detection.thresholds import decoder_settings
 from streamsed.errors import UsageError
+from streamsed.fusing.fitting import WEIGHTINGS, Task, fit_alone, fit_together, record_networks, split
+from streamsed.fusing.merging import fusable, merged_card, merged_proto, narrowed, widened
+from streamsed.fusing.report import print_fusion
 from streamsed.recordings.labelled import labelled_recordings
-from streamsed.tuning.fitting import WEIGHTINGS, Task, fit_alone, fit_together, record_networks, split
-from streamsed.tuning.merging import fusable, merged_card, merged_proto, narrowed, widened
-from streamsed.tuning.report import print_fusion
 
 log = logging.getLogger(__name__)
 

@@ -18,13 +18,13 @@ from streamsed.detection.options import StreamOptions
 from streamsed.detection.thresholds import decoder_settings
 from streamsed.errors import AudioError, UsageError
 from streamsed.evaluation.event_metrics import event_figures
+from streamsed.fusing.fitting import split
 from streamsed.recordings.inputs import find_recordings
 from streamsed.recordings.labelled import labelled_recordings
 from streamsed.recordings.replay import replay_events
 from streamsed.recordings.scoring import score_recordings
 from streamsed.tuning.cards import with_decoder
 from streamsed.tuning.false_alarms import quietened, record_night
-from streamsed.tuning.fitting import split
 from streamsed.tuning.report import print_quietening, print_retuning
 from streamsed.tuning.search import LITERAL, best_thresholds
 

@@ -1,6 +1,5 @@
-"""Prints what `fuse` and `tune` have fitted."""
+"""Prints what `tune` has fitted."""
 
-import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -10,76 +9,25 @@ from streamsed.detection.card import Card, DecoderSettings
 from streamsed.evaluation.event_metrics import Figures
 from streamsed.evaluation.names import some_of
 from streamsed.evaluation.report import number, print_table
-from streamsed.evaluation.timeline import SoundsByFile
 from streamsed.tuning.false_alarms import CONFIDENCE, Hearing, Night, rate_bound, shown
-from streamsed.tuning.fitting import Fit, Task
-
-WEIGHTINGS = {"mse": "Weights go by 1 / MSE.", "joint": "Weights give the sum its least MSE."}
-log = logging.getLogger(__name__)
 
 
-def _cell(value: float | None) -> str:
+def format_figure(value: float | None) -> str:
     return number(None if value is None or np.isnan(value) else value)
 
 
-def _loss(figures: Figures, task: Task) -> float:
-    return figures.overall["segment_er"] if task.objective == "er" else -figures.overall["segment_f1"]
-
-
-def _say_which(sentence: str, labels: Sequence[str]) -> None:
+def print_labels(sentence: str, labels: Sequence[str]) -> None:
     if labels:
         print(f"{sentence}: {some_of(labels, 30)}.")
 
 
-def _note_unfitted(figures: Figures) -> None:
+def print_unfitted(figures: Figures) -> None:
     by_class = figures.by_class.items()
-    _say_which(
+    print_labels(
         "Thresholds not fitted, for want of true events", [label for label, own in by_class if not own["true_events"]]
     )
     deaf = [label for label, own in by_class if own["overlap_recall"] == 0]
-    _say_which("At the fitted threshold, no true event is found of", deaf)
-
-
-def print_fusion(alone: Sequence[Fit], fused: Fit, task: Task, held_out: SoundsByFile) -> None:
-    """With one model, `fused` is that one."""
-    several = len(alone) > 1
-    sets = {"fitted": task.truth} | ({"held out": held_out} if held_out else {})
-    fits = [*alone, fused] if several else [fused]
-    figures = [[fit.figures(truth) for truth in sets.values()] for fit in fits]
-    print(", ".join(f"Recordings {name}: {len(truth)}" for name, truth in sets.items()), end="\n\n")
-    rows = []
-    for place, (fit, own) in enumerate(zip(fits, figures, strict=True)):
-        row = ["fused" if several and fit is fused else fit.card.name, str(len(fit.scored))]
-        if several and fit is not fused:
-            row += [f"{fused.mse[place] or 0:.4f}", _cell(fused.weight(place))]
-        elif several:
-            row += ["", ""]
-        rows.append(row + [_cell(each.overall[key]) for each in own for key in ("segment_er", "segment_f1")])
-    scores = [f"Segm. {metric}\n{name}" for name in sets for metric in ("ER", "F1")]
-    print_table(["Model", "Classes", *["MSE", "Weight"] * several, *scores], rows)
-    print()
-    by_class = [
-        [
-            label,
-            f"{fused.card.decoder[label].threshold:.3f}",
-            f"{own['true_events']:.0f}",
-            *(_cell(each.by_class[label]["segment_f1"]) for each in figures[-1]),
-        ]
-        for label, own in figures[-1][0].by_class.items()
-    ]
-    print_table(["Class", "Threshold", "True\nevents", *scores[1::2]], by_class)
-    print()
-    if several:
-        print(f"Each model alone has its thresholds fitted in the same way. {WEIGHTINGS[fused.weighting]}")
-    for places in dict.fromkeys(tuple(each) for each in fused.shares.values() if len(each) < len(alone)):
-        names = " and ".join(alone[place].card.name for place in places)
-        _say_which(f"From {names} alone", [label for label, each in fused.shares.items() if tuple(each) == places])
-    _note_unfitted(figures[-1][0])
-    if not held_out:
-        print("These figures flatter: --hold-out 0.3 keeps recordings apart to measure on.")
-    for fit, own in zip(alone, figures, strict=False):
-        if several and fit.scored == fused.scored and _loss(own[-1], task) < _loss(figures[-1][-1], task):
-            log.warning("%s alone does better than the fused model here, and costs less to run", fit.card.name)
+    print_labels("At the fitted threshold, no true event is found of", deaf)
 
 
 def print_retuning(
@@ -89,7 +37,7 @@ def print_retuning(
     keys = {"segment_f1": "Segm. F1", "overlap_recall": "Recall", "false_alarms_per_hour": "False/h"}
 
     def cells(sides: Sequence[Mapping[str, float]]) -> list[str]:
-        return [f"{sides[0]['true_events']:.0f}", *(_cell(side[key]) for key in keys for side in sides)]
+        return [f"{sides[0]['true_events']:.0f}", *(format_figure(side[key]) for key in keys for side in sides)]
 
     rows = [
         [
@@ -103,7 +51,7 @@ def print_retuning(
     overall = ["all", "", "", *cells([each.overall for each in figures])]
     print_table(["Class", *headings[:2], "True\nevents", *headings[2:]], [*rows, overall])
     print()
-    _note_unfitted(figures[-1])
+    print_unfitted(figures[-1])
     print("These figures are of the recordings that it was tuned on. Expect less on others.")
 
 

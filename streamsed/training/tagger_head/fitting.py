@@ -16,6 +16,7 @@ from streamsed.detection.model import Model
 from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label, read_labels
 from streamsed.evaluation.timeline import SECONDS_PER_HOUR
+from streamsed.fusing.weights import Mixer
 from streamsed.importing.assembly import decoder_with
 from streamsed.importing.kit import ClassFit
 from streamsed.recordings.replay import replay_events
@@ -24,7 +25,6 @@ from streamsed.recordings.scoring import score_paths
 from streamsed.training.tagger_head.examples import CLASSES
 from streamsed.training.tagger_head.recipe import HeadRecipe
 from streamsed.training.tagger_head.unmixed import Clips, event_counts, peaks_of
-from streamsed.tuning.mixing import Mixer
 
 SHARES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 CLEAR_GAIN = 0.005  # of mean AP: for less, the network keeps its say, as it has the better timing

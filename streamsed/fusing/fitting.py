@@ -16,13 +16,13 @@ from streamsed.evaluation.labels import Label
 from streamsed.evaluation.names import some_of
 from streamsed.evaluation.results import evaluate
 from streamsed.evaluation.timeline import SoundsByFile
+from streamsed.fusing.merging import merged_card
+from streamsed.fusing.weights import Errors, Mixer, Weighting
 from streamsed.recordings.inputs import Recording
 from streamsed.recordings.replay import replay_events
 from streamsed.recordings.score_set import ScoreSet
 from streamsed.recordings.scoring import Skip, score_recordings
 from streamsed.tuning.cards import lasting_notes
-from streamsed.tuning.merging import merged_card
-from streamsed.tuning.mixing import Errors, Mixer, Weighting
 from streamsed.tuning.search import Found, Objective, best_thresholds
 
 WEIGHTINGS: tuple[Weighting, ...] = ("joint", "mse")

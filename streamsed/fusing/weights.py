@@ -13,8 +13,8 @@ from streamsed.detection.card import Card, DecoderSettings, Member, TrainedMembe
 from streamsed.detection.frame_queue import covering
 from streamsed.detection.fusion import fusions, member_shares
 from streamsed.evaluation.timeline import SoundsByFile, Spans, spans_by_label, to_ticks
+from streamsed.fusing.merging import merged_card
 from streamsed.recordings.score_set import ScoreSet
-from streamsed.tuning.merging import merged_card
 
 Weighting = Literal["mse", "joint"]
 JOINT_SHARE = 0.9  # the rest goes by 1 / MSE, so that no member is dropped on the word of a few recordings

@@ -1,0 +1,1 @@
+"""Fuses several models into one, fitted to labelled recordings. It needs no torch."""

@@ -1,0 +1,1 @@
+from tests.tuning.conftest import command, evaluated, scenes  # noqa: F401
