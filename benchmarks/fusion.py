@@ -18,8 +18,8 @@ from streamsed.detection.model import bundled_models, load_model
 from streamsed.detection.options import RunOptions
 from streamsed.evaluation.event_metrics import EventCounts
 from streamsed.evaluation.pairing import Truth
-from streamsed.fusing.fitting import WEIGHTINGS, Task, fit_alone, fit_together, record_networks, split
-from streamsed.fusing.merging import fusable, merged_card, merged_proto
+from streamsed.fusing.fitting import WEIGHTINGS, FitProblem, fit_alone, fit_together, score_networks, split_files
+from streamsed.fusing.merging import merge_cards, merge_graphs, prepare_models
 from streamsed.recordings.labelled import labelled_recordings
 
 SCENES_IN_AN_HOUR = 120
@@ -27,13 +27,13 @@ RUN_SECONDS = 30
 RESAMPLES = 500
 
 
-def fitted(cards, score_sets, task):
+def fitted(cards, score_sets, problem):
     """As `streamsed fuse` does it: each model alone, and then all together."""
-    alone = [fit_alone(card, own, task) for card, own in zip(cards, score_sets, strict=True)]
+    alone = [fit_alone(card, own, problem) for card, own in zip(cards, score_sets, strict=True)]
     return (
         alone
         if len(cards) == 1
-        else [*alone, fit_together(cards, [score_set for own in score_sets for score_set in own], task)]
+        else [*alone, fit_together(cards, [score_set for own in score_sets for score_set in own], problem)]
     )
 
 
@@ -45,7 +45,7 @@ def gain_interval(fused, member, truth):
     return "{:+.3f} to {:+.3f}".format(*np.quantile(rates[:, 0] - rates[:, 1], [0.025, 0.975]))
 
 
-def fit_seconds(cards, score_sets, task, truth):
+def fit_seconds(cards, score_sets, problem, truth):
     """For the scenes over and over, to an hour."""
     scenes = {f"{number}": scene for number, scene in enumerate(np.resize(list(truth), SCENES_IN_AN_HOUR))}
 
@@ -56,10 +56,10 @@ def fit_seconds(cards, score_sets, task, truth):
             score_set, stretches=[replace(stretches[scenes[name]], file=name) for name in scenes], durations=durations
         )
 
-    task = replace(task, truth={name: truth[scene] for name, scene in scenes.items()})
+    problem = replace(problem, truth={name: truth[scene] for name, scene in scenes.items()})
     score_sets = [list(map(lengthened, own)) for own in score_sets]
     began = time.process_time()
-    fitted(cards, score_sets, task)[-1].evaluation(task.truth, {})
+    fitted(cards, score_sets, problem)[-1].evaluation(problem.truth, {})
     return time.process_time() - began
 
 
@@ -89,20 +89,22 @@ def main():
     shared, running = Shared(arguments.shared), RunOptions("cpu", hop_seconds=arguments.hop)
     groups = [group.split(",") for group in arguments.groups] or [bundled_models()]
     models = {name: load_model(name) for group in groups for name in group}
-    models = dict(zip(models, fusable(list(models.values())), strict=True))
+    models = dict(zip(models, prepare_models(list(models.values())), strict=True))
     truth = Truth(shared.bank / "dev_scenes" / "labels.tsv", None, {}, skip_missing=False)
     truth.labels = dict(list(truth.labels.items())[: arguments.scenes])
     recordings = labelled_recordings(truth, shared.bank / "dev_scenes" / "audio", truth.classes)
-    score_sets = {name: record_networks(model, recordings, running, truth.skip) for name, model in models.items()}
+    score_sets = {name: score_networks(model, recordings, running, truth.skip) for name, model in models.items()}
 
     rows, timings = {}, []
     for group in groups:
-        members, own_tapes = [models[name] for name in group], [score_sets[name] for name in group]
+        members, own_scores = [models[name] for name in group], [score_sets[name] for name in group]
         cards = [model.card for model in members]
-        labels = merged_card(cards).on_by_default
-        fitted_on, held_out = split(truth.labels, 0.5, labels)
-        task = Task(fitted_on, labels, arguments.objective, [arguments.weights] if arguments.weights else WEIGHTINGS)
-        fits, names = fitted(cards, own_tapes, task), [card.name for card in cards]
+        labels = merge_cards(cards).on_by_default
+        fitted_on, held_out = split_files(truth.labels, 0.5, labels)
+        problem = FitProblem(
+            fitted_on, labels, arguments.objective, [arguments.weights] if arguments.weights else WEIGHTINGS
+        )
+        fits, names = fitted(cards, own_scores, problem), [card.name for card in cards]
         figures = [fit.figures(held_out).overall for fit in fits]
         cells = [[f"{each[key]:.3f}" for key in ("segment_er", "segment_f1")] for each in figures]
         rows |= {name: [*own, "", ""] for name, own in zip(names, cells, strict=False)}
@@ -111,13 +113,13 @@ def main():
             best = fits[np.argmin([each["segment_er"] for each in figures[:-1]])]
             weights = " ".join(f"{fused.weight(place):.2f}" for place in range(len(group)))
             rows[name] = [*cells[-1], f"{weights} ({fused.weighting})", gain_interval(fused, best, held_out)]
-            timings.append((name, members, fused.card, partial(fit_seconds, cards, own_tapes, task, truth.labels)))
+            timings.append((name, members, fused.card, partial(fit_seconds, cards, own_scores, problem, truth.labels)))
     headings = ["model", "segment ER", "segment F1", "weights", "ER gained on the best member, 95 %"]
     print(table([headings, *([name, *row] for name, row in rows.items())]))
 
     sound = shared.sound(RUN_SECONDS)
     for name, members, card, fit_an_hour in [] if arguments.no_timing else timings:
-        fused = run_seconds(replace(members[0], card=card, proto=merged_proto(members, card)), running, sound)
+        fused = run_seconds(replace(members[0], card=card, proto=merge_graphs(members, card)), running, sound)
         apart = sum(run_seconds(model, running, sound) for model in members)
         show(name, seconds_to_fit_an_hour=fit_an_hour(), real_time=RUN_SECONDS / fused, cost_over_members=fused / apart)
 

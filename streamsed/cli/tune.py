@@ -18,15 +18,15 @@ from streamsed.detection.options import StreamOptions
 from streamsed.detection.thresholds import decoder_settings
 from streamsed.errors import AudioError, UsageError
 from streamsed.evaluation.event_metrics import event_figures
-from streamsed.fusing.fitting import split
+from streamsed.fusing.fitting import split_files
 from streamsed.recordings.inputs import find_recordings
 from streamsed.recordings.labelled import labelled_recordings
 from streamsed.recordings.replay import replay_events
 from streamsed.recordings.scoring import score_recordings
 from streamsed.tuning.cards import with_decoder
-from streamsed.tuning.false_alarms import quietened, record_night
-from streamsed.tuning.report import print_quietening, print_retuning
-from streamsed.tuning.search import LITERAL, best_thresholds
+from streamsed.tuning.false_alarms import raise_thresholds, score_background
+from streamsed.tuning.report import print_raised_thresholds, print_tuned_thresholds
+from streamsed.tuning.search import UNREGULARISED, search_thresholds
 
 DEFAULT_RATE = 1.0
 Tuned = tuple[dict[str, DecoderSettings], Callable[[], None]]  # and what prints the report
@@ -67,15 +67,15 @@ def _for_best_f1(engine: Engine, options: StreamOptions, arguments: argparse.Nam
     truth, start = read_truth(arguments), decoder_settings(engine.model.card, options)
     recordings = labelled_recordings(truth, arguments.audio, engine.model.classes)
     truth.check_classes(engine.model.classes, list(start))
-    split(truth.labels, None, list(start))  # with nothing to fit, it is refused before any work
+    split_files(truth.labels, None, list(start))  # with nothing to fit, it is refused before any work
     score_set = score_recordings(engine, recordings, options, truth.skip)
     truth.check_times(score_set.durations)
-    decoder = best_thresholds(score_set, truth.labels, start, "f1", LITERAL).decoder
+    decoder = search_thresholds(score_set, truth.labels, start, "f1", UNREGULARISED).decoder
     sides = [
         event_figures(truth.labels, replay_events(score_set, side), list(side), score_set.durations)
         for side in (start, decoder)
     ]
-    return decoder, partial(print_retuning, start, decoder, sides)
+    return decoder, partial(print_tuned_thresholds, start, decoder, sides)
 
 
 def _for_few_false_alarms(engine: Engine, options: StreamOptions, arguments: argparse.Namespace) -> Tuned:
@@ -83,9 +83,9 @@ def _for_few_false_alarms(engine: Engine, options: StreamOptions, arguments: arg
     recordings = {recording.name: recording for recording in find_recordings([arguments.audio])}
     if not recordings:
         raise AudioError(f"{arguments.audio} holds no recordings: check the path")
-    night, card = record_night(engine, recordings, options), engine.model.card
-    decoder, counts = quietened(night, card, arguments.false_alarms_per_hour or DEFAULT_RATE)
-    return decoder, partial(print_quietening, night, card, decoder, counts)
+    background, card = score_background(engine, recordings, options), engine.model.card
+    decoder, counts = raise_thresholds(background, card, arguments.false_alarms_per_hour or DEFAULT_RATE)
+    return decoder, partial(print_raised_thresholds, background, card, decoder, counts)
 
 
 def _tune(arguments: argparse.Namespace) -> int:

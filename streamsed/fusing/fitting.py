@@ -16,14 +16,14 @@ from streamsed.evaluation.labels import Label
 from streamsed.evaluation.names import some_of
 from streamsed.evaluation.results import evaluate
 from streamsed.evaluation.timeline import SoundsByFile
-from streamsed.fusing.merging import merged_card
-from streamsed.fusing.weights import Errors, Mixer, Weighting
+from streamsed.fusing.merging import merge_cards
+from streamsed.fusing.weights import AlignedScores, ScoreErrors, Weighting
 from streamsed.recordings.inputs import Recording
 from streamsed.recordings.replay import replay_events
 from streamsed.recordings.score_set import ScoreSet
 from streamsed.recordings.scoring import Skip, score_recordings
 from streamsed.tuning.cards import lasting_notes
-from streamsed.tuning.search import Found, Objective, best_thresholds
+from streamsed.tuning.search import Objective, SearchResult, search_thresholds
 
 WEIGHTINGS: tuple[Weighting, ...] = ("joint", "mse")
 OTHER_BIAS_FACTORS = (0.0, 2.0)  # on each member's mean error
@@ -32,7 +32,9 @@ CLEAR_GAIN = 0.01  # of ER or F1, to leave a block's first choice: half an hour 
 
 
 @dataclass(frozen=True)
-class Task:
+class FitProblem:
+    """What to fit on, and what for."""
+
     truth: SoundsByFile  # of the files to fit on
     labels: Sequence[str]  # to fit and to score
     objective: Objective = "er"
@@ -42,14 +44,14 @@ class Task:
     def scored(self, card: Card) -> list[str]:
         return [label for label in card.classes if label in self.labels]
 
-    def search(self, card: Card, score_set: ScoreSet, labels: Collection[str]) -> Found:
+    def search(self, card: Card, score_set: ScoreSet, labels: Collection[str]) -> SearchResult:
         start = {label: card.decoder[label] for label in labels}
         if not start:
-            return Found({}, math.nan)
-        return best_thresholds(score_set.only(self.truth), self.truth, start, self.objective)
+            return SearchResult({}, math.nan)
+        return search_thresholds(score_set.only(self.truth), self.truth, start, self.objective)
 
-    def finished(self, card: Card, score_set: ScoreSet, scored: dict[str, DecoderSettings]) -> Card:
-        """The other classes are fitted apart, since they make no substitutions in what is scored."""
+    def fit_unscored(self, card: Card, score_set: ScoreSet, scored: dict[str, DecoderSettings]) -> Card:
+        """The card with all its thresholds. The unscored classes are fitted apart, as they make no substitutions."""
         others = [label for label in card.classes if label not in scored]
         untouched = replace(self, truth=dict.fromkeys(self.truth, ()))
         decoder = (self if self.fit_others else untouched).search(card, score_set, others).decoder | scored
@@ -57,7 +59,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Fit:
+class FittedCard:
     """A fitted card, and the scores of the model that has it."""
 
     card: Card
@@ -97,17 +99,17 @@ class Fit:
         return result
 
 
-def networks_of(model: Model) -> list[Model]:
+def split_members(model: Model) -> list[Model]:
     """Each member as a model of its own, without its bias."""
     if len(model.card.members) == 1 or model.card.taught:
         return [model]
     return [replace(model, card=member_card(model.card, number)) for number in range(len(model.card.members))]
 
 
-def record_networks(model: Model, recordings: dict[str, Recording], running: RunOptions, skip: Skip) -> list[ScoreSet]:
+def score_networks(model: Model, recordings: dict[str, Recording], running: RunOptions, skip: Skip) -> list[ScoreSet]:
     """A set of scores for each network. What is skipped leaves `recordings`, so that it is reported once."""
     score_sets = []
-    for network in networks_of(model):
+    for network in split_members(model):
         labels = network.classes if network is model else network.card.on_by_default
         score_sets.append(score_recordings(Engine(network, running), recordings, StreamOptions(labels), skip))
         for file in recordings.keys() - score_sets[-1].durations.keys():
@@ -115,44 +117,51 @@ def record_networks(model: Model, recordings: dict[str, Recording], running: Run
     return score_sets
 
 
-def fit_alone(card: Card, score_sets: Sequence[ScoreSet], task: Task) -> Fit:
-    score_set = score_sets[0] if len(score_sets) == 1 else Mixer(card, score_sets).score_set(card)
-    scored = task.scored(card)
-    card = task.finished(card, score_set, task.search(card, score_set, scored).decoder)
-    return Fit(replace(card, notes=lasting_notes(card)), score_set, scored)
+def fit_alone(card: Card, score_sets: Sequence[ScoreSet], problem: FitProblem) -> FittedCard:
+    score_set = score_sets[0] if len(score_sets) == 1 else AlignedScores(card, score_sets).fuse(card)
+    scored = problem.scored(card)
+    card = problem.fit_unscored(card, score_set, problem.search(card, score_set, scored).decoder)
+    return FittedCard(replace(card, notes=lasting_notes(card)), score_set, scored)
 
 
-def fit_together(cards: Sequence[Card], score_sets: Sequence[ScoreSet], task: Task) -> Fit:
+def fit_together(cards: Sequence[Card], score_sets: Sequence[ScoreSet], problem: FitProblem) -> FittedCard:
     """Searches block by block: the weights, then the biases, each with the thresholds that suit them."""
-    merged = merged_card(cards)
-    scored, mixer = task.scored(merged), Mixer(merged, [score_set.only(task.truth) for score_set in score_sets])
-    fitted = merged.classes if task.fit_others else scored
-    errors = Errors(cards, mixer, {file: [e for e in own if e.label in fitted] for file, own in task.truth.items()})
-    tried: dict[tuple[Weighting, float], Found] = {}
+    merged = merge_cards(cards)
+    scored, aligned = (
+        problem.scored(merged),
+        AlignedScores(merged, [score_set.only(problem.truth) for score_set in score_sets]),
+    )
+    fitted = merged.classes if problem.fit_others else scored
+    errors = ScoreErrors(
+        cards, aligned, {file: [e for e in own if e.label in fitted] for file, own in problem.truth.items()}
+    )
+    tried: dict[tuple[Weighting, float], SearchResult] = {}
 
     def best_of(choices: Sequence[tuple[Weighting, float]]) -> tuple[Weighting, float]:
         for choice in choices:
             if choice not in tried:
                 card = errors.card(*choice)
-                tried[choice] = task.search(card, mixer.score_set(card), scored)
+                tried[choice] = problem.search(card, aligned.fuse(card), scored)
         return min(choices, key=lambda choice: tried[choice].loss + CLEAR_GAIN * (choice != choices[0]))
 
-    weighting, _ = best_of([(each, 1.0) for each in task.weightings])
+    weighting, _ = best_of([(each, 1.0) for each in problem.weightings])
     best = best_of([(weighting, factor) for factor in (1.0, *OTHER_BIAS_FACTORS)])
     card = errors.card(*best)
-    score_set = Mixer(merged, score_sets).score_set(card)
+    score_set = AlignedScores(merged, score_sets).fuse(card)
     shares = errors.shares(weighting)
     by_model = {label: dict(zip(errors.sources[label], own.tolist(), strict=True)) for label, own in shares.items()}
-    return Fit(task.finished(card, score_set, tried[best].decoder), score_set, scored, weighting, errors.mse, by_model)
+    return FittedCard(
+        problem.fit_unscored(card, score_set, tried[best].decoder), score_set, scored, weighting, errors.mse, by_model
+    )
 
 
-def split(truth: SoundsByFile, share: float | None, labels: Sequence[str]) -> tuple[SoundsByFile, SoundsByFile]:
+def split_files(truth: SoundsByFile, share: float | None, labels: Sequence[str]) -> tuple[SoundsByFile, SoundsByFile]:
     """The files to fit on, and those held out: evenly spread, in the order of their names."""
     places = enumerate(sorted(truth))
     held_out = {file: truth[file] for place, file in places if share and int((place + 1) * share) > int(place * share)}
     fitted_on = {file: sounds for file, sounds in truth.items() if file not in held_out}
     for name, part in {"to fit on": fitted_on, **({"held out": held_out} if share else {})}.items():
         if not any(sound.label in labels for sounds in part.values() for sound in sounds):
-            remedy = "label more recordings" + ", or change --hold-out" * bool(share)
+            remedy = "label more recordings, or change --hold-out" if share else "label more recordings"
             raise DataError(f"the {len(part)} recordings {name} hold no true event of {some_of(labels)}: {remedy}")
     return fitted_on, held_out

@@ -12,28 +12,28 @@ from streamsed.evaluation.names import match_classes
 from streamsed.tuning.cards import lasting_notes
 
 
-def _respelt(model: Model, classes: Sequence[str]) -> Model:
+def _respell(model: Model, classes: Sequence[str]) -> Model:
     card, names = model.card, match_classes(model.classes, classes, {})
 
-    def respelt(labels: Iterable[str]) -> tuple[str, ...]:
+    def respell(labels: Iterable[str]) -> tuple[str, ...]:
         return tuple(names[label] for label in labels)
 
-    def respelt_member(member: Member) -> Member:
+    def respell_member(member: Member) -> Member:
         if isinstance(member, ImportedMember):
-            member = replace(member, head_classes=respelt(member.head_classes))
-        return replace(member, classes=respelt(member.classes))
+            member = replace(member, head_classes=respell(member.head_classes))
+        return replace(member, classes=respell(member.classes))
 
     card = replace(
         card,
-        classes=respelt(card.classes),
-        members=tuple(map(respelt_member, card.members)),
+        classes=respell(card.classes),
+        members=tuple(map(respell_member, card.members)),
         decoder={names[label]: settings for label, settings in card.decoder.items()},
-        off_by_default=respelt(card.off_by_default),
+        off_by_default=respell(card.off_by_default),
     )
     return replace(model, card=card)
 
 
-def fusable(models: Sequence[Model]) -> list[Model]:
+def prepare_models(models: Sequence[Model]) -> list[Model]:
     """The models, checked, with `Running_water` and `running_water` spelt as the first to have the class does."""
     first = models[0]
     for number, model in enumerate(models):
@@ -45,7 +45,7 @@ def fusable(models: Sequence[Model]) -> list[Model]:
             raise ModelError(f"{first.name} and {model.name} are of different ONNX opsets: export both again")
     alike = [first]
     for model in models[1:]:
-        alike.append(_respelt(model, [label for each in alike for label in each.classes]))
+        alike.append(_respell(model, [label for each in alike for label in each.classes]))
     return alike
 
 
@@ -53,7 +53,7 @@ def _each_once(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, texts)))
 
 
-def _carried(cards: Sequence[Card], field: str) -> str:
+def _join_texts(cards: Sequence[Card], field: str) -> str:
     """The members' texts. One that is not true of them all says whose it is."""
     texts = _each_once(getattr(card, field) for card in cards)
     owners = {text: [card.name for card in cards if getattr(card, field) == text] for text in texts}
@@ -62,8 +62,8 @@ def _carried(cards: Sequence[Card], field: str) -> str:
     )
 
 
-def merged_card(cards: Sequence[Card]) -> Card:
-    """Its members are the models' networks, in order, and still to be weighted."""
+def merge_cards(cards: Sequence[Card]) -> Card:
+    """One card whose members are the models' networks, in order, and still to be weighted."""
     classes = _each_once(label for card in cards for label in card.classes)
     members = [member for card in cards for member in card.members]
     names = [card.name for card in cards]
@@ -73,15 +73,15 @@ def merged_card(cards: Sequence[Card]) -> Card:
         members=tuple(replace(member, prefix=f"{number}/") for number, member in enumerate(members)),
         decoder={label: next(card for card in cards if label in card.classes).decoder[label] for label in classes},
         description=f"{', '.join(names[:-1])} and {names[-1]}, fused.",
-        licence=_carried(cards, "licence"),
-        credits=_carried(cards, "credits"),
+        licence=_join_texts(cards, "licence"),
+        credits=_join_texts(cards, "credits"),
         off_by_default=tuple(label for label in classes if not any(label in card.on_by_default for card in cards)),
         notes=_each_once(note for card in cards for note in lasting_notes(card)),
     )
 
 
-def narrowed(card: Card, wanted: Collection[str], every: Sequence[Card]) -> Card:
-    """Without those of its taggers' classes that are not `wanted`, and that no network among `every` card has."""
+def narrow_card(card: Card, wanted: Collection[str], every: Sequence[Card]) -> Card:
+    """The card without its taggers' classes that are not `wanted`, and that no network among `every` card has."""
     trained = [label for each in every for member in each.trained_members for label in member.classes]
     kept = {*wanted, *trained, *(each.label for each in card.taught)}
     kept.update(member.classes[0] for member in card.members)  # so that none is left with nothing to score
@@ -93,7 +93,7 @@ def narrowed(card: Card, wanted: Collection[str], every: Sequence[Card]) -> Card
     )
 
 
-def widened(fitted: Card, whole: Card) -> Card:
+def widen_card(fitted: Card, whole: Card) -> Card:
     """The `fitted` card of narrowed models, with the other classes as `whole` has them."""
     members = []
     for own, original in zip(fitted.members, whole.members, strict=True):
@@ -138,7 +138,7 @@ def _add_network(merged: ModelProto, model: Model, old: str, new: str) -> None:
             graph.initializer[-1].name = new + stored.name.removeprefix(old)
 
 
-def merged_proto(models: Sequence[Model], card: Card) -> ModelProto:
+def merge_graphs(models: Sequence[Model], card: Card) -> ModelProto:
     """The graphs of `models`, under the prefixes of their merged `card`."""
     merged = ModelProto(
         ir_version=max(model.proto.ir_version for model in models),

@@ -6,21 +6,21 @@ from collections.abc import Sequence
 from streamsed.evaluation.event_metrics import Figures
 from streamsed.evaluation.report import print_table
 from streamsed.evaluation.timeline import SoundsByFile
-from streamsed.fusing.fitting import Fit, Task
+from streamsed.fusing.fitting import FitProblem, FittedCard
 from streamsed.tuning.report import format_figure, print_labels, print_unfitted
 
 WEIGHTINGS = {"mse": "Weights go by 1 / MSE.", "joint": "Weights give the sum its least MSE."}
 log = logging.getLogger(__name__)
 
 
-def _loss(figures: Figures, task: Task) -> float:
-    return figures.overall["segment_er"] if task.objective == "er" else -figures.overall["segment_f1"]
+def _loss(figures: Figures, problem: FitProblem) -> float:
+    return figures.overall["segment_er"] if problem.objective == "er" else -figures.overall["segment_f1"]
 
 
-def print_fusion(alone: Sequence[Fit], fused: Fit, task: Task, held_out: SoundsByFile) -> None:
+def print_fusion(alone: Sequence[FittedCard], fused: FittedCard, problem: FitProblem, held_out: SoundsByFile) -> None:
     """With one model, `fused` is that one."""
     several = len(alone) > 1
-    sets = {"fitted": task.truth} | ({"held out": held_out} if held_out else {})
+    sets = {"fitted": problem.truth} | ({"held out": held_out} if held_out else {})
     fits = [*alone, fused] if several else [fused]
     figures = [[fit.figures(truth) for truth in sets.values()] for fit in fits]
     print(", ".join(f"Recordings {name}: {len(truth)}" for name, truth in sets.items()), end="\n\n")
@@ -33,7 +33,7 @@ def print_fusion(alone: Sequence[Fit], fused: Fit, task: Task, held_out: SoundsB
             row += ["", ""]
         rows.append(row + [format_figure(each.overall[key]) for each in own for key in ("segment_er", "segment_f1")])
     scores = [f"Segm. {metric}\n{name}" for name in sets for metric in ("ER", "F1")]
-    print_table(["Model", "Classes", *["MSE", "Weight"] * several, *scores], rows)
+    print_table(["Model", "Classes", *(["MSE", "Weight"] if several else []), *scores], rows)
     print()
     by_class = [
         [
@@ -55,5 +55,5 @@ def print_fusion(alone: Sequence[Fit], fused: Fit, task: Task, held_out: SoundsB
     if not held_out:
         print("These figures flatter: --hold-out 0.3 keeps recordings apart to measure on.")
     for fit, own in zip(alone, figures, strict=False):
-        if several and fit.scored == fused.scored and _loss(own[-1], task) < _loss(figures[-1][-1], task):
+        if several and fit.scored == fused.scored and _loss(own[-1], problem) < _loss(figures[-1][-1], problem):
             log.warning("%s alone does better than the fused model here, and costs less to run", fit.card.name)

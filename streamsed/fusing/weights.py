@@ -13,7 +13,7 @@ from streamsed.detection.card import Card, DecoderSettings, Member, TrainedMembe
 from streamsed.detection.frame_queue import covering
 from streamsed.detection.fusion import fusions, member_shares
 from streamsed.evaluation.timeline import SoundsByFile, Spans, spans_by_label, to_ticks
-from streamsed.fusing.merging import merged_card
+from streamsed.fusing.merging import merge_cards
 from streamsed.recordings.score_set import ScoreSet
 
 Weighting = Literal["mse", "joint"]
@@ -21,7 +21,7 @@ JOINT_SHARE = 0.9  # the rest goes by 1 / MSE, so that no member is dropped on t
 TINY = 1e-9
 
 
-def fused_scores(card: Card, by_member: Sequence[Floats]) -> Floats:
+def fuse_scores(card: Card, by_member: Sequence[Floats]) -> Floats:
     """(frames, the card's classes), from each member's scores of its own classes."""
     fused = np.empty((len(by_member[0]), len(card.classes)), np.float32)
     for fusion in fusions(card.members, card.classes):
@@ -30,47 +30,47 @@ def fused_scores(card: Card, by_member: Sequence[Floats]) -> Floats:
     return fused
 
 
-class Mixer:
+class AlignedScores:
     """The scores of a card's members on the frames of the finest, as the engine lines them up."""
 
     def __init__(self, card: Card, score_sets: Sequence[ScoreSet]) -> None:
         self._score_sets, self._grid = score_sets, score_sets[card.members.index(card.finest_member)]
         self._ends = np.cumsum([len(stretch.scores) for stretch in self._grid.stretches])
         self.scores = [
-            self._lined_up(score_set, [stretch.scores for stretch in score_set.stretches]) for score_set in score_sets
+            self._align(score_set, [stretch.scores for stretch in score_set.stretches]) for score_set in score_sets
         ]
         self._early_scores = [
             np.zeros_like(late)
             if score_set.early_silence is None
-            else self._lined_up(
+            else self._align(
                 score_set, [stretch.early_scores for stretch in score_set.stretches if stretch.early_scores is not None]
             )
             for score_set, late in zip(score_sets, self.scores, strict=True)
         ]
 
-    def _lined_up(self, score_set: ScoreSet, parts: Sequence[Floats]) -> Floats:
+    def _align(self, score_set: ScoreSet, parts: Sequence[Floats]) -> Floats:
         pace, pairs = self._grid.frame_seconds / score_set.frame_seconds, zip(parts, self._grid.stretches, strict=True)
         return np.concatenate(
             [own[covering(np.arange(len(stretch.scores)) + 0.5, pace, len(own))] for own, stretch in pairs]
         )
 
-    def score_set(self, card: Card) -> ScoreSet:
-        """What the model with this card, which has the same members, would give."""
-        late = np.split(fused_scores(card, self.scores), self._ends[:-1])
+    def fuse(self, card: Card) -> ScoreSet:
+        """The scores of the model with this card, which has the same members."""
+        late = np.split(fuse_scores(card, self.scores), self._ends[:-1])
         stretches = [
             replace(stretch, scores=own, early_scores=None)
             for stretch, own in zip(self._grid.stretches, late, strict=True)
         ]
-        silence = fused_scores(card, [score_set.silence[None] for score_set in self._score_sets])[0]
+        silence = fuse_scores(card, [score_set.silence[None] for score_set in self._score_sets])[0]
         score_set = ScoreSet(card.classes, stretches, self._grid.durations, silence, self._grid.frame_seconds)
         if all(each.early_threshold == 1 for each in card.decoder.values()):
             return score_set
-        early = np.split(fused_scores(card, self._early_scores), self._ends[:-1])
+        early = np.split(fuse_scores(card, self._early_scores), self._ends[:-1])
         stretches = [replace(stretch, early_scores=own) for stretch, own in zip(stretches, early, strict=True)]
         quiet = [
             (0 * each.silence if each.early_silence is None else each.early_silence)[None] for each in self._score_sets
         ]
-        return replace(score_set, stretches=stretches, early_silence=fused_scores(card, quiet)[0])
+        return replace(score_set, stretches=stretches, early_silence=fuse_scores(card, quiet)[0])
 
     def centres(self) -> Spans:
         """One tick at the middle of each frame."""
@@ -87,15 +87,15 @@ def _joint_weights(covariance: Doubles) -> Doubles:
     return weights / max(TINY, weights.sum())
 
 
-class Errors:
+class ScoreErrors:
     """How each model's scores stray from the truth, in the classes that have true events."""
 
-    def __init__(self, cards: Sequence[Card], mixer: Mixer, truth: SoundsByFile) -> None:
-        self._cards, self._merged = cards, merged_card(cards)
-        by_member = iter(mixer.scores)
+    def __init__(self, cards: Sequence[Card], aligned: AlignedScores, truth: SoundsByFile) -> None:
+        self._cards, self._merged = cards, merge_cards(cards)
+        by_member = iter(aligned.scores)
         unbiased = [replace(card, members=tuple(map(without_biases, card.members))) for card in cards]
-        scores = [fused_scores(card, [next(by_member) for _ in card.members]).T for card in unbiased]
-        spans, centres = spans_by_label(truth, truth), mixer.centres()
+        scores = [fuse_scores(card, [next(by_member) for _ in card.members]).T for card in unbiased]
+        spans, centres = spans_by_label(truth, truth), aligned.centres()
         self.sources = {
             label: tuple(number for number, card in enumerate(cards) if label in card.classes)
             for label in self._merged.classes
@@ -120,7 +120,7 @@ class Errors:
         return float(np.mean(own)) if own else None
 
     def shares(self, weighting: Weighting) -> dict[str, Doubles]:
-        """By class, of its sources. Classes with the same sources have the same: apart, they would fit to luck."""
+        """By class, each source's share. Classes with the same sources have the same: apart, they would overfit."""
         measured = defaultdict(list)
         for label in self._squares:
             measured[self.sources[label]].append(label)
@@ -140,7 +140,7 @@ class Errors:
         return {label: of_group(sources) for label, sources in self.sources.items()}
 
     def card(self, weighting: Weighting, bias_factor: float) -> Card:
-        """The thresholds are still to be fitted."""
+        """The fused model's card, with its weights and biases. Its thresholds are still to be fitted."""
         shares = self.shares(weighting)
         members: list[Member] = []
         for number, card in enumerate(self._cards):

@@ -12,11 +12,11 @@ _OF_THRESHOLDS = {*METRICS, "detections"} - {"psds1", "psds2"}
 
 
 def lasting_notes(card: Card) -> tuple[str, ...]:
-    """Those that still hold once it has been fitted and measured anew."""
+    """The card's notes that still hold once it has been fitted and measured anew."""
     return tuple(note for note in card.notes if note != TUNED_NOTE)
 
 
-def _blanked(figures: Mapping[str, Any]) -> dict[str, Any]:
+def _blank_figures(figures: Mapping[str, Any]) -> dict[str, Any]:
     intervals = {name: ends for name, ends in figures.get("intervals", {}).items() if name not in _OF_THRESHOLDS}
     return {**figures, **dict.fromkeys(_OF_THRESHOLDS), "intervals": intervals}
 
@@ -30,7 +30,9 @@ def with_decoder(card: Card, decoder: Mapping[str, DecoderSettings]) -> Card:
         by_class = dict(evaluation["classes"])
         for label in changed:
             # However often it is tuned, deafness is judged from the threshold at which it was measured.
-            by_class[label] = {"measured_threshold": card.decoder[label].threshold} | _blanked(by_class.get(label, {}))
-        evaluation = _blanked(evaluation) | {"classes": by_class}
+            by_class[label] = {"measured_threshold": card.decoder[label].threshold} | _blank_figures(
+                by_class.get(label, {})
+            )
+        evaluation = _blank_figures(evaluation) | {"classes": by_class}
     notes = tuple(dict.fromkeys([*card.notes, TUNED_NOTE]))
     return replace(card, decoder={**card.decoder, **decoder}, evaluation=evaluation, notes=notes)

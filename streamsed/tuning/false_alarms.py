@@ -34,13 +34,13 @@ def rate_bound(count: int, hours: float) -> float:
     return float(gammaincinv(count + 1, CONFIDENCE)) / hours
 
 
-def shown(rate: float) -> str:
-    """Rounded up, so that it holds, and can be asked for as it is printed."""
+def format_rate(rate: float) -> str:
+    """A rate with two digits, rounded up: so it holds, and can be asked for as it is printed."""
     scale = 10 ** (1 - math.floor(math.log10(rate)))
     return f"{math.ceil(rate * scale) / scale:g}"
 
 
-class Hearing:
+class RecallCurve:
     """The share of its true events that a class still finds as its threshold rises."""
 
     def __init__(self, card: Card, label: str) -> None:
@@ -64,8 +64,8 @@ def _log_odds(thresholds: Doubles | float) -> Doubles:
 
 
 @dataclass(frozen=True)
-class Night:
-    """Recordings in which every detection is taken to be false."""
+class Background:
+    """The scores of recordings in which every detection is taken to be false."""
 
     score_set: ScoreSet
     decoder: dict[str, DecoderSettings]
@@ -81,8 +81,8 @@ class Night:
         return lost
 
 
-def record_night(engine: Engine, recordings: Mapping[str, Recording], options: StreamOptions) -> Night:
-    """Keeps only the stretches in which something stirs, since no threshold will fall."""
+def score_background(engine: Engine, recordings: Mapping[str, Recording], options: StreamOptions) -> Background:
+    """Scores recordings of a place. It keeps only the stretches with a high score, since no threshold will fall."""
     decoder = decoder_settings(engine.model.card, options)
     floors = np.array([min(each.release, each.lasting_release) for each in decoder.values()], np.float32)
     early_floors = np.array([each.early_threshold for each in decoder.values()], np.float32)
@@ -105,41 +105,48 @@ def record_night(engine: Engine, recordings: Mapping[str, Recording], options: S
         raise AudioError("the recordings hold no sound, or only digital silence: check that the microphone was on")
     if muted > 0.01 * seconds:
         log.warning("%.0f %% of the recording is digital silence, which is not counted", 100 * muted / seconds)
-    return Night(collect_scores(engine, options, scans, for_replay=True), decoder, (seconds - muted) / SECONDS_PER_HOUR)
+    return Background(
+        collect_scores(engine, options, scans, for_replay=True), decoder, (seconds - muted) / SECONDS_PER_HOUR
+    )
 
 
-def quietened(night: Night, card: Card, rate: float) -> tuple[dict[str, DecoderSettings], dict[str, int]]:
-    """The settings, and the detections left. Thresholds rise in the order of the hearing that they cost."""
-    if rate_bound(0, night.hours) > rate:
+def raise_thresholds(
+    background: Background, card: Card, rate: float
+) -> tuple[dict[str, DecoderSettings], dict[str, int]]:
+    """The settings, and the detections left. Thresholds rise in the order of the recall that they cost."""
+    if (lowest := rate_bound(0, background.hours)) > rate:
         raise DataError(
-            f"{night.hours:.2g} h of sound cannot show a rate under {shown(rate_bound(0, night.hours))} an hour, even "
-            f"with no detection: record {shown(rate_bound(0, 1) / rate)} h or more, or raise --false-alarms-per-hour"
+            f"{background.hours:.2g} h of sound cannot show a rate under {format_rate(lowest)} an hour, even with no "
+            f"detection: record {format_rate(rate_bound(0, 1) / rate)} h or more, or raise --false-alarms-per-hour"
         )
-    decoder = dict(night.decoder)
-    replays = {label: Replay(night.score_set, label, settings) for label, settings in decoder.items()}
+    decoder = dict(background.decoder)
+    replays = {label: Replay(background.score_set, label, settings) for label, settings in decoder.items()}
     counts = {label: len(replays[label].spans(settings)) for label, settings in decoder.items()}
     steps = []
     for label, settings in decoder.items():
         thresholds = np.unique(expit(_log_odds(settings.threshold) + RAISES).round(4))
         thresholds = thresholds[(thresholds > settings.threshold) & (thresholds <= HIGHEST_THRESHOLD)]
-        kept = Hearing(card, label).kept(thresholds)
+        kept = RecallCurve(card, label).kept(thresholds)
         steps += [(-share, threshold, label) for share, threshold in zip(kept, thresholds.tolist(), strict=True)]
     for lost, threshold, label in sorted(steps):
-        if rate_bound(sum(counts.values()), night.hours) <= rate or -lost < LEAST_KEPT:
+        if rate_bound(sum(counts.values()), background.hours) <= rate or -lost < LEAST_KEPT:
             break
-        settings = with_threshold(night.decoder[label], threshold)
+        settings = with_threshold(background.decoder[label], threshold)
         # A higher threshold can also break one detection into two.
         if counts[label] and (count := len(replays[label].spans(settings))) < counts[label]:
             decoder[label], counts[label] = settings, count
-    if (bound := rate_bound(sum(counts.values()), night.hours)) > rate:
+    if (bound := rate_bound(sum(counts.values()), background.hours)) > rate:
         worst = max(counts, key=counts.__getitem__)
         heard = [
-            (file, event) for file, events in night.score_set.events.items() for event in events if event.label == worst
+            (file, event)
+            for file, events in background.score_set.events.items()
+            for event in events
+            if event.label == worst
         ]
         file, event = max(heard, key=lambda each: each[1].score)
         raise DataError(
             f"{rate:g} an hour would leave {some_of([label for label in counts if counts[label]])} nearly deaf. "
             f"Is the {worst} at {event.onset:.1f} s of {file} real? Then give --truth, or leave it out of --labels; "
-            f"else ask for {shown(bound)} an hour or more"
+            f"else ask for {format_rate(bound)} an hour or more"
         )
     return decoder, counts

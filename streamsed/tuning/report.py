@@ -9,7 +9,7 @@ from streamsed.detection.card import Card, DecoderSettings
 from streamsed.evaluation.event_metrics import Figures
 from streamsed.evaluation.names import some_of
 from streamsed.evaluation.report import number, print_table
-from streamsed.tuning.false_alarms import CONFIDENCE, Hearing, Night, rate_bound, shown
+from streamsed.tuning.false_alarms import CONFIDENCE, Background, RecallCurve, format_rate, rate_bound
 
 
 def format_figure(value: float | None) -> str:
@@ -30,7 +30,7 @@ def print_unfitted(figures: Figures) -> None:
     print_labels("At the fitted threshold, no true event is found of", deaf)
 
 
-def print_retuning(
+def print_tuned_thresholds(
     before: Mapping[str, DecoderSettings], after: Mapping[str, DecoderSettings], figures: Sequence[Figures]
 ) -> None:
     """`figures` are those before and after."""
@@ -55,10 +55,10 @@ def print_retuning(
     print("These figures are of the recordings that it was tuned on. Expect less on others.")
 
 
-def print_quietening(
-    night: Night, card: Card, decoder: Mapping[str, DecoderSettings], counts: Mapping[str, int]
+def print_raised_thresholds(
+    background: Background, card: Card, decoder: Mapping[str, DecoderSettings], counts: Mapping[str, int]
 ) -> None:
-    if suppressed := night.suppressed(decoder):
+    if suppressed := background.suppressed(decoder):
         print("No longer reported. Listen to these: if one is real, its class should not be tuned on this recording.\n")
         lost = [
             [file, f"{event.onset:.2f}", f"{event.offset:.2f}", event.label, f"{event.score:.3f}"]
@@ -66,17 +66,17 @@ def print_quietening(
         ]
         print_table(["File", "Onset", "Offset", "Class", "Score"], lost, left=(0, 3))
         print()
-    before = Counter(event.label for events in night.score_set.events.values() for event in events)
+    before = Counter(event.label for events in background.score_set.events.values() for event in events)
     rows = []
     for label, settings in decoder.items():
-        hearing = Hearing(card, label)
-        kept = f"{hearing.kept(settings.threshold):.0%}" if hearing.measured else "-"
-        thresholds = f"{night.decoder[label].threshold:.4f}", f"{settings.threshold:.4f}"
+        recall = RecallCurve(card, label)
+        kept = f"{recall.kept(settings.threshold):.0%}" if recall.measured else "-"
+        thresholds = f"{background.decoder[label].threshold:.4f}", f"{settings.threshold:.4f}"
         rows.append([label, *thresholds, str(before[label]), str(counts[label]), kept])
     headings = [f"{name}\n{side}" for name in ("Threshold", "Detections") for side in ("before", "after")]
     print_table(["Class", *headings, "True events\nstill found"], rows)
     left = sum(counts.values())
     print(
-        f"\nDetections left in {night.hours:.3g} h: {left}. With {100 * CONFIDENCE:.0f} % confidence, sound like this "
-        f"gives at most {shown(rate_bound(left, night.hours))} false alarms an hour."
+        f"\nDetections left in {background.hours:.3g} h: {left}. With {100 * CONFIDENCE:.0f} % confidence, sound like this "
+        f"gives at most {format_rate(rate_bound(left, background.hours))} false alarms an hour."
     )

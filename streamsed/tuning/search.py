@@ -23,26 +23,26 @@ MOST_PASSES = 8
 STEP_COST = 0.02  # of an error: where the recordings do not decide, a threshold stays near what it was
 
 
-class Caution(NamedTuple):
-    """How far a class's own luck on these recordings is distrusted."""
+class Regularisation(NamedTuple):
+    """How the search keeps from overfitting a class to its few events."""
 
     blur: float  # each threshold is judged with its neighbours: the deviation, in steps
     pooling: float  # the say of the average class, where the class's own is 1
     trust: float  # the say of the threshold's own result, where that of its neighbourhood is 1
 
 
-CAUTIOUS = Caution(blur=3.0, pooling=3.0, trust=0.0)
-LITERAL = Caution(blur=2.0, pooling=0.0, trust=1e4)  # the best there is, at the centre of its plateau
+REGULARISED = Regularisation(blur=3.0, pooling=3.0, trust=0.0)
+UNREGULARISED = Regularisation(blur=2.0, pooling=0.0, trust=1e4)  # the best there is, at the centre of its plateau
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     decoder: dict[str, DecoderSettings]
     loss: float  # ER, or 1 - F1, averaged over neighbouring thresholds
 
 
-def above_silence(settings: DecoderSettings, silence: tuple[float, float]) -> DecoderSettings:
-    """Raised as far as it takes for digital silence to start no event and to prolong none.
+def raise_above_silence(settings: DecoderSettings, silence: tuple[float, float]) -> DecoderSettings:
+    """The settings, raised as far as it takes for digital silence to start no event and to prolong none.
 
     `silence` is its score and its early score.
     """
@@ -89,11 +89,11 @@ class _Trials:
     ) -> None:
         replay, column = Replay(score_set, label, start), score_set.classes.index(label)
         silence = score_set.silence[column], 0.0 if score_set.early_silence is None else score_set.early_silence[column]
-        self.settings = [above_silence(start, silence)] * len(THRESHOLDS)
+        self.settings = [raise_above_silence(start, silence)] * len(THRESHOLDS)
         if true.any():
             own = np.abs(THRESHOLDS - start.threshold).argmin()
             for step in np.flatnonzero(np.arange(len(THRESHOLDS)) != own).tolist():
-                self.settings[step] = above_silence(with_threshold(start, float(THRESHOLDS[step])), silence)
+                self.settings[step] = raise_above_silence(with_threshold(start, float(THRESHOLDS[step])), silence)
         self.ranges: list[Ints] = []
         hopeless = HOPELESS_FACTOR * true.sum() + HOPELESS_SEGMENTS
         for step in reversed(range(len(THRESHOLDS))):
@@ -142,21 +142,21 @@ class _Tally:
         return np.asarray(np.where(true, -1.0 * (missed >= false), false >= missed))
 
 
-def best_thresholds(
+def search_thresholds(
     score_set: ScoreSet,
     truth: SoundsByFile,
     start: Mapping[str, DecoderSettings],
     objective: Objective,
-    caution: Caution = CAUTIOUS,
-) -> Found:
-    """Sweeps one class of `start` at a time, until a pass changes nothing. One with no true event is left as it is."""
+    regularisation: Regularisation = REGULARISED,
+) -> SearchResult:
+    """The best settings, by coordinate descent from `start`. A class with no true event is left as it is."""
     spans = spans_by_label(truth, score_set.durations)
     segments = _Segments(score_set.durations, spans)
     true = np.array([segments.flags(segments.ranges(spans[label])) for label in start])
     trials = [_Trials(score_set, label, start[label], segments, own) for label, own in zip(start, true, strict=True)]
     tally, free = _Tally(true, objective), np.flatnonzero(true.any(1)).tolist()
     if not free:
-        return Found({label: each.settings[0] for label, each in zip(start, trials, strict=True)}, np.nan)
+        return SearchResult({label: each.settings[0] for label, each in zip(start, trials, strict=True)}, np.nan)
 
     def loss_at(steps: Ints) -> float:
         for row, step in enumerate(steps.clip(0, len(THRESHOLDS) - 1)):
@@ -165,18 +165,18 @@ def best_thresholds(
 
     def judged(row: int) -> Doubles:
         costs = trials[row].sums(tally.costs(row))
-        blurred: Doubles = gaussian_filter1d(costs, caution.blur, mode="nearest")
-        return blurred + caution.trust * costs
+        blurred: Doubles = gaussian_filter1d(costs, regularisation.blur, mode="nearest")
+        return blurred + regularisation.trust * costs
 
     steps = np.array([np.abs(THRESHOLDS - each.threshold).argmin() for each in start.values()])
     moving = STEP_COST * np.abs(np.arange(len(THRESHOLDS)) - steps[:, None])
     loss_at(steps)
     for _ in range(MOST_PASSES):
-        before, shared = steps.copy(), caution.pooling * np.mean([judged(row) for row in free], axis=0)
+        before, shared = steps.copy(), regularisation.pooling * np.mean([judged(row) for row in free], axis=0)
         for row in free:
             steps[row] = (judged(row) + shared + moving[row]).argmin()
             tally.set(row, segments.flags(trials[row].ranges[steps[row]]))
         if (steps == before).all():
             break
     decoder = {label: each.settings[step] for label, each, step in zip(start, trials, steps, strict=True)}
-    return Found(decoder, float(np.mean([loss_at(steps + shift) for shift in range(-2, 3)])))
+    return SearchResult(decoder, float(np.mean([loss_at(steps + shift) for shift in range(-2, 3)])))

@@ -13,7 +13,7 @@ from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label
 from streamsed.recordings.replay import replay_events
 from streamsed.recordings.score_set import ScoreSet, Stretch
-from streamsed.tuning.search import LITERAL, THRESHOLDS, best_thresholds
+from streamsed.tuning.search import THRESHOLDS, UNREGULARISED, search_thresholds
 from tests.tuning.made_scores import CLASSES, FRAME, card_of, made_scores, made_truth
 
 
@@ -53,7 +53,7 @@ def test_no_change_of_one_threshold_beats_the_literal_search(objective, metric, 
         return sign * event_figures(truth, replay_events(score_set, decoder), CLASSES).overall[metric]
 
     start = card_of(score_set).decoder
-    found = best_thresholds(score_set, truth, start, objective, LITERAL).decoder
+    found = search_thresholds(score_set, truth, start, objective, UNREGULARISED).decoder
     others = [found | {"cat": with_threshold(found["cat"], float(each))} for each in THRESHOLDS[10:45]]
     assert loss(found) < loss(start)
     assert loss(found) <= min(map(loss, others))

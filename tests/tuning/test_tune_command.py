@@ -17,7 +17,7 @@ from streamsed.evaluation.scores import FrameScores, peak_scores
 from streamsed.recordings.inputs import find_recordings
 from streamsed.recordings.replay import replay_events
 from streamsed.tuning.cards import with_decoder
-from streamsed.tuning.false_alarms import Hearing, rate_bound, record_night
+from streamsed.tuning.false_alarms import RecallCurve, rate_bound, score_background
 from tests.audio_files.forms import write_wav
 from tests.detection.feeding import RATE, demo
 
@@ -80,15 +80,17 @@ def test_idle_stretches_are_dropped_and_gaps_kept(tmp_path):
     pause = ["-af", "asetpts='PTS+gte(T,2.5)*0.3/TB'", "-c:a", "pcm_s16le"]
     subprocess.run(["ffmpeg", "-v", "error", "-i", tmp_path / "whole.wav", *pause, tmp_path / "gap.mka"], check=True)
     recordings = {each.name: each for each in find_recordings([tmp_path])}
-    night = record_night(Engine(load_model("home")), recordings, StreamOptions(["speech", "knock"]))
-    assert len({stretch.clock.start_seconds for stretch in night.score_set.stretches}) == 2
+    background = score_background(Engine(load_model("home")), recordings, StreamOptions(["speech", "knock"]))
+    assert len({stretch.clock.start_seconds for stretch in background.score_set.stretches}) == 2
     assert (
-        sum(len(stretch.scores) for stretch in night.score_set.stretches) * night.score_set.frame_seconds
-        < 0.8 * 3600 * night.hours
+        sum(len(stretch.scores) for stretch in background.score_set.stretches) * background.score_set.frame_seconds
+        < 0.8 * 3600 * background.hours
     )
-    for file, events in replay_events(night.score_set, night.decoder).items():
+    for file, events in replay_events(background.score_set, background.decoder).items():
         assert len(events) >= 2
-        assert sorted(events) == sorted((each.onset, each.offset, each.label) for each in night.score_set.events[file])
+        assert sorted(events) == sorted(
+            (each.onset, each.offset, each.label) for each in background.score_set.events[file]
+        )
 
 
 def test_with_truth_the_f1_is_as_printed_and_no_worse(scenes, tmp_path, command, evaluated):
@@ -135,4 +137,4 @@ def test_deafness_is_judged_from_the_measured_threshold_however_often_it_is_tune
     card = load_model(eager(tmp_path / "eager.onnx", peaks)).card
     for threshold in (0.4, 0.6):
         card = with_decoder(card, {"dog": replace(card.decoder["dog"], threshold=threshold)})
-        assert Hearing(card, "dog").kept(np.array([0.3, 0.6, 0.95])) == pytest.approx([1, 0.5, 0], abs=1e-3)
+        assert RecallCurve(card, "dog").kept(np.array([0.3, 0.6, 0.95])) == pytest.approx([1, 0.5, 0], abs=1e-3)

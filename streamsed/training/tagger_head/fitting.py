@@ -16,7 +16,7 @@ from streamsed.detection.model import Model
 from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label, read_labels
 from streamsed.evaluation.timeline import SECONDS_PER_HOUR
-from streamsed.fusing.weights import Mixer
+from streamsed.fusing.weights import AlignedScores
 from streamsed.importing.assembly import decoder_with
 from streamsed.importing.kit import ClassFit
 from streamsed.recordings.replay import replay_events
@@ -34,9 +34,11 @@ PULL = 0.05  # what it costs to move a threshold's log-odds by 1 from those of 0
 log = logging.getLogger(__name__)
 
 
-def _mixer(model: Model, paths: Sequence[Path]) -> Mixer:
+def _mixer(model: Model, paths: Sequence[Path]) -> AlignedScores:
     cards = [member_card(model.card, number) for number in range(len(model.card.members))]
-    return Mixer(model.card, [score_paths(Engine(replace(model, card=own)), paths, own.on_by_default) for own in cards])
+    return AlignedScores(
+        model.card, [score_paths(Engine(replace(model, card=own)), paths, own.on_by_default) for own in cards]
+    )
 
 
 def _with_share(card: Card, share: float) -> Card:
@@ -44,10 +46,10 @@ def _with_share(card: Card, share: float) -> Card:
     return replace(card, members=(network, replace(tagger, weight=share / (1 - share), class_weights=())))
 
 
-def _best_share(card: Card, clips: Clips, mixer: Mixer) -> float:
+def _best_share(card: Card, clips: Clips, mixer: AlignedScores) -> float:
     means = []
     for share in SHARES:
-        peaks = peaks_of(mixer.score_set(_with_share(card, share)), CLASSES)
+        peaks = peaks_of(mixer.fuse(_with_share(card, share)), CLASSES)
         means.append(np.mean([*clips.average_precisions(peaks, card.members[0].classes).values()]))
         log.info("With a share of %g, the mean AP is %.3f", share, means[-1])
     return next(share for share, mean in zip(SHARES, means, strict=True) if mean >= max(means) - CLEAR_GAIN)
@@ -85,7 +87,7 @@ def fitted_classes(model: Model, network: Card, recipe: HeadRecipe, bank: Path) 
     }
     mixers = [_mixer(model, paths) for paths in (held_out.paths, dev.paths, [*map(Path, truth)])]
     share = _best_share(model.card, held_out, mixers[0])
-    *clip_scores, scenes = (mixer.score_set(_with_share(model.card, share)) for mixer in mixers)
+    *clip_scores, scenes = (mixer.fuse(_with_share(model.card, share)) for mixer in mixers)
     hours = sum(sum(score_set.durations.values()) for score_set in (*clip_scores, scenes)) / SECONDS_PER_HOUR
     in_scenes, fits = {sound.label for sounds in truth.values() for sound in sounds}, {}
     for label in CLASSES:
