@@ -10,10 +10,8 @@ from streamsed.detection.card import Card, DecoderSettings, member_card
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions, StreamOptions
-from streamsed.errors import DataError
 from streamsed.evaluation.event_metrics import Figures, event_figures
 from streamsed.evaluation.labels import Label
-from streamsed.evaluation.names import some_of
 from streamsed.evaluation.results import evaluate
 from streamsed.evaluation.timeline import SoundsByFile
 from streamsed.fusing.merging import merge_cards
@@ -23,7 +21,7 @@ from streamsed.recordings.replay import replay_events
 from streamsed.recordings.score_set import ScoreSet
 from streamsed.recordings.scoring import Skip, score_recordings
 from streamsed.tuning.cards import lasting_notes
-from streamsed.tuning.search import Objective, SearchResult, search_thresholds
+from streamsed.tuning.search import Objective, SearchResult, check_has_events, search_thresholds
 
 WEIGHTINGS: tuple[Weighting, ...] = ("joint", "mse")
 OTHER_BIAS_FACTORS = (0.0, 2.0)  # on each member's mean error
@@ -160,8 +158,9 @@ def split_files(truth: SoundsByFile, share: float | None, labels: Sequence[str])
     places = enumerate(sorted(truth))
     held_out = {file: truth[file] for place, file in places if share and int((place + 1) * share) > int(place * share)}
     fitted_on = {file: sounds for file, sounds in truth.items() if file not in held_out}
-    for name, part in {"to fit on": fitted_on, **({"held out": held_out} if share else {})}.items():
-        if not any(sound.label in labels for sounds in part.values() for sound in sounds):
-            remedy = "label more recordings, or change --hold-out" if share else "label more recordings"
-            raise DataError(f"the {len(part)} recordings {name} hold no true event of {some_of(labels)}: {remedy}")
+    if not share:
+        check_has_events(fitted_on, labels)
+    else:
+        for which, part in ("to fit on", fitted_on), ("held out", held_out):
+            check_has_events(part, labels, which, "label more recordings, or change --hold-out")
     return fitted_on, held_out

@@ -1,12 +1,11 @@
 """Prints what `fuse` has fitted."""
 
 import logging
-from collections.abc import Sequence
 
 from streamsed.evaluation.event_metrics import Figures
 from streamsed.evaluation.report import print_table
-from streamsed.evaluation.timeline import SoundsByFile
-from streamsed.fusing.fitting import FitProblem, FittedCard
+from streamsed.fusing.fitting import FitProblem
+from streamsed.fusing.fuse import FusingResult
 from streamsed.tuning.report import format_figure, print_labels, print_unfitted
 
 WEIGHTINGS = {"mse": "Weights go by 1 / MSE.", "joint": "Weights give the sum its least MSE."}
@@ -17,8 +16,8 @@ def _loss(figures: Figures, problem: FitProblem) -> float:
     return figures.overall["segment_er"] if problem.objective == "er" else -figures.overall["segment_f1"]
 
 
-def print_fusion(alone: Sequence[FittedCard], fused: FittedCard, problem: FitProblem, held_out: SoundsByFile) -> None:
-    """With one model, `fused` is that one."""
+def print_fusion(result: FusingResult) -> None:
+    alone, fused, problem, held_out = result.alone, result.fused, result.problem, result.held_out
     several = len(alone) > 1
     sets = {"fitted": problem.truth} | ({"held out": held_out} if held_out else {})
     fits = [*alone, fused] if several else [fused]

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from streamsed.detection.card import Card, DecoderSettings
 from streamsed.evaluation.event_metrics import Figures
 from streamsed.evaluation.names import some_of
 from streamsed.evaluation.report import number, print_table
-from streamsed.tuning.false_alarms import CONFIDENCE, Background, RecallCurve, format_rate, rate_bound
+from streamsed.tuning.false_alarms import CONFIDENCE, RecallCurve, format_rate, rate_bound
+from streamsed.tuning.tune import TunedToBackground, TunedToLabels
 
 
 def format_figure(value: float | None) -> str:
@@ -30,10 +30,8 @@ def print_unfitted(figures: Figures) -> None:
     print_labels("At the fitted threshold, no true event is found of", deaf)
 
 
-def print_tuned_thresholds(
-    before: Mapping[str, DecoderSettings], after: Mapping[str, DecoderSettings], figures: Sequence[Figures]
-) -> None:
-    """`figures` are those before and after."""
+def print_tuned_thresholds(tuned: TunedToLabels) -> None:
+    before, after, figures = tuned.before, tuned.after, tuned.figures
     keys = {"segment_f1": "Segm. F1", "overlap_recall": "Recall", "false_alarms_per_hour": "False/h"}
 
     def cells(sides: Sequence[Mapping[str, float]]) -> list[str]:
@@ -55,9 +53,8 @@ def print_tuned_thresholds(
     print("These figures are of the recordings that it was tuned on. Expect less on others.")
 
 
-def print_raised_thresholds(
-    background: Background, card: Card, decoder: Mapping[str, DecoderSettings], counts: Mapping[str, int]
-) -> None:
+def print_raised_thresholds(tuned: TunedToBackground) -> None:
+    background, card, decoder, counts = tuned.background, tuned.card_before, tuned.after, tuned.counts
     if suppressed := background.suppressed(decoder):
         print("No longer reported. Listen to these: if one is real, its class should not be tuned on this recording.\n")
         lost = [
@@ -77,6 +74,6 @@ def print_raised_thresholds(
     print_table(["Class", *headings, "True events\nstill found"], rows)
     left = sum(counts.values())
     print(
-        f"\nDetections left in {background.hours:.3g} h: {left}. With {100 * CONFIDENCE:.0f} % confidence, sound like this "
-        f"gives at most {format_rate(rate_bound(left, background.hours))} false alarms an hour."
+        f"\nDetections left in {background.hours:.3g} h: {left}. With {100 * CONFIDENCE:.0f} % confidence, "
+        f"sound like this gives at most {format_rate(rate_bound(left, background.hours))} false alarms an hour."
     )

@@ -1,6 +1,6 @@
 """Finds the thresholds with the best segment ER or F1 on labelled recordings, for `fuse` and `tune`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -11,7 +11,9 @@ from scipy.special import expit
 from streamsed.arrays import Doubles
 from streamsed.detection.card import DecoderSettings
 from streamsed.detection.thresholds import with_threshold
+from streamsed.errors import DataError
 from streamsed.evaluation.event_metrics import SEGMENT_TICKS, in_segments
+from streamsed.evaluation.names import some_of
 from streamsed.evaluation.timeline import TICKS_PER_FILE, Flags, Ints, SoundsByFile, Spans, spans_by_label
 from streamsed.recordings.replay import Replay
 from streamsed.recordings.score_set import ScoreSet
@@ -57,6 +59,14 @@ def raise_above_silence(settings: DecoderSettings, silence: tuple[float, float])
         lasting_release=max(settings.lasting_release, late),
         early_threshold=max(settings.early_threshold, early),
     )
+
+
+def check_has_events(
+    truth: SoundsByFile, labels: Sequence[str], which: str = "to fit on", remedy: str = "label more recordings"
+) -> None:
+    """Refuses recordings that no threshold of `labels` could be fitted to, or measured on."""
+    if not any(sound.label in labels for sounds in truth.values() for sound in sounds):
+        raise DataError(f"the {len(truth)} recordings {which} hold no true event of {some_of(labels)}: {remedy}")
 
 
 class _Segments:
