@@ -137,7 +137,8 @@ class ScoreErrors:
             shares /= shares.sum()
             return shares
 
-        return {label: of_group(sources) for label, sources in self.sources.items()}
+        by_sources = {sources: of_group(sources) for sources in set(self.sources.values())}
+        return {label: by_sources[sources] for label, sources in self.sources.items()}
 
     def card(self, weighting: Weighting, bias_factor: float) -> Card:
         """The fused model's card, with its weights and biases. Its thresholds are still to be fitted."""

@@ -2,13 +2,13 @@
 
 import logging
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, gammaincinv, logit
 
-from streamsed.arrays import Doubles
+from streamsed.arrays import Doubles, Floats, find_runs
 from streamsed.detection.card import Card, DecoderSettings
 from streamsed.detection.engine import Engine
 from streamsed.detection.events import Event, Update
@@ -16,10 +16,10 @@ from streamsed.detection.options import StreamOptions
 from streamsed.detection.thresholds import decoder_settings, with_threshold
 from streamsed.errors import AudioError, DataError
 from streamsed.evaluation.names import some_of
-from streamsed.evaluation.timeline import SECONDS_PER_HOUR, Spans, spans_by_label, to_ticks
+from streamsed.evaluation.timeline import SECONDS_PER_HOUR, Flags, Spans, spans_by_label, to_ticks
 from streamsed.recordings.inputs import Recording
 from streamsed.recordings.replay import Replay, replay_events, settling_frames
-from streamsed.recordings.score_set import ScoreSet
+from streamsed.recordings.score_set import ScoreSet, Stretch
 from streamsed.recordings.scoring import collect_scores, scan_recordings
 
 CONFIDENCE = 0.95
@@ -81,16 +81,42 @@ class Background:
         return lost
 
 
+def _activity_test(decoder: Mapping[str, DecoderSettings]) -> Callable[[Floats, Floats | None], Flags]:
+    """From scores and early scores to the (frames, classes) that may be in an event, however the thresholds rise."""
+    floors = np.array([min(each.release, each.lasting_release) for each in decoder.values()], np.float32)
+    early_floors = np.array([each.early_threshold for each in decoder.values()], np.float32)
+    return lambda late, early: late > floors if early is None else (late > floors) | (early > early_floors)
+
+
+def _replays(background: Background) -> dict[str, Replay]:
+    """By class, of its own active frames. With those kept for the others, a trial would take longer with each class."""
+    scores, decoder = background.score_set, background.decoder
+    find_active, settling = (
+        _activity_test(decoder),
+        [settling_frames(each, scores.frame_seconds) for each in decoder.values()],
+    )
+    parts: list[list[Stretch]] = [[] for _ in decoder]
+    for stretch in scores.stretches:
+        active = find_active(stretch.scores, stretch.early_scores)
+        for column in np.flatnonzero(active.any(0)).tolist():
+            for first, stop in find_runs(active[:, column], settling[column]).tolist():
+                early = None if stretch.early_scores is None else stretch.early_scores[first:stop]
+                late = stretch.scores[first:stop]
+                parts[column].append(Stretch(stretch.file, stretch.clock, stretch.first_frame + first, late, early))
+    return {
+        label: Replay(replace(scores, stretches=own), label, settings)
+        for (label, settings), own in zip(decoder.items(), parts, strict=True)
+    }
+
+
 def score_background(engine: Engine, recordings: Mapping[str, Recording], options: StreamOptions) -> Background:
     """Scores recordings of a place. It keeps only the stretches with a high score, since no threshold will fall."""
     decoder = decoder_settings(engine.model.card, options)
-    floors = np.array([min(each.release, each.lasting_release) for each in decoder.values()], np.float32)
-    early_floors = np.array([each.early_threshold for each in decoder.values()], np.float32)
+    find_active = _activity_test(decoder)
     settling = max(settling_frames(each, engine.frame_seconds) for each in decoder.values())
 
     def is_idle(update: Update) -> bool:
-        alerted = update.early_scores is not None and (update.early_scores > early_floors).any()
-        return len(update.scores) >= settling and not alerted and not (update.scores > floors).any()
+        return len(update.scores) >= settling and not find_active(update.scores, update.early_scores).any()
 
     scans = []
     for scan in scan_recordings(engine, recordings, options, is_idle=is_idle):
@@ -119,8 +145,7 @@ def raise_thresholds(
             f"{background.hours:.2g} h of sound cannot show a rate under {format_rate(lowest)} an hour, even with no "
             f"detection: record {format_rate(rate_bound(0, 1) / rate)} h or more, or raise --false-alarms-per-hour"
         )
-    decoder = dict(background.decoder)
-    replays = {label: Replay(background.score_set, label, settings) for label, settings in decoder.items()}
+    decoder, replays = dict(background.decoder), _replays(background)
     counts = {label: len(replays[label].spans(settings)) for label, settings in decoder.items()}
     steps = []
     for label, settings in decoder.items():

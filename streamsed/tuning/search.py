@@ -127,6 +127,7 @@ class _Tally:
     def __init__(self, true: Flags, objective: Objective) -> None:
         self._true, self._objective = true, objective
         self._found = np.zeros_like(true)
+        self._true_count = true.sum()
         self._missed, self._false = true.sum(0), np.zeros(true.shape[1], int)
 
     def set(self, row: int, found: Flags) -> None:
@@ -137,7 +138,7 @@ class _Tally:
 
     @property
     def loss(self) -> float:
-        missed, false, true = self._missed.sum(), self._false.sum(), self._true.sum()
+        missed, false, true = self._missed.sum(), self._false.sum(), self._true_count
         if self._objective == "er":
             return float(np.maximum(self._missed, self._false).sum() / true)
         return float((missed + false) / (2 * true - missed + false))
