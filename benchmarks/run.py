@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-WITH_SHARED = ("detection", "accuracy", "unmixed", "networks", "fusion", "teach")
+WITH_SHARED = ("detection", "accuracy", "decoder", "unmixed", "networks", "fusion", "teach")
 ALONE = ("service", "archives", "metrics")
 
 
@@ -17,7 +17,7 @@ def main():
     environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
     for name in (*WITH_SHARED, *ALONE):
         print(f"\n{name}", flush=True)
-        command = [sys.executable, Path(__file__).with_name(f"{name}.py"), *[shared] * (name in WITH_SHARED)]
+        command = [sys.executable, Path(__file__).with_name(f"{name}.py"), *([shared] if name in WITH_SHARED else [])]
         subprocess.run(command, check=True, env=environment)
 
 
