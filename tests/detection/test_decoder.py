@@ -78,6 +78,18 @@ def test_an_offset_says_whether_only_the_early_head_raised_the_event(late, early
     assert [event.early_only for _, event in decode(late, "_##_______")] == [False, early_only]
 
 
+def test_an_early_onset_outlives_a_faint_run_before_it():
+    assert times("-_________", "#_________") == [(0, 0, None), (5, 3, 4)]
+
+
+def test_runs_are_listed_until_they_end_whether_or_not_they_are_events():
+    decoder, listed = Decoder({"dog": SETTINGS}, Clock(1.0, start_seconds=10)), []
+    for mark in "_-__##__":
+        decoder.push(np.float32([[SCORES[mark]]]), None, np.zeros(1, np.float32))
+        listed.append(decoder.list_run_onsets())
+    assert listed == [[], [11], [11], [], [14], [14], [14], []]
+
+
 @pytest.mark.parametrize("late", [0.0, 0.8], ids=["alone", "beside a late score over the release level"])
 def test_an_early_onset_never_reports_a_score_under_the_threshold(late):
     settings = DecoderSettings(threshold=0.9, early_threshold=0.6)
