@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from streamsed.detection.engine import Engine
 from streamsed.detection.events import Event
 from streamsed.detection.intake import as_array
-from streamsed.detection.model import load_model
 from streamsed.detection.options import RunOptions, StreamOptions
 
 PIECE_SECONDS = 60  # of a long array at a time, so that its spectra never stand in memory whole
@@ -17,7 +16,7 @@ PIECE_SECONDS = 60  # of a long array at a time, so that its spectra never stand
 class Detector:
     """Is fed samples, and gives each event twice: as it begins, with `offset` None, and then closed.
 
-    `threshold` is one number for every class, or a number by label.
+    `threshold` is one number for every class, or a number by label. `calibration_db` turns levels into dB(A).
     """
 
     def __init__(
@@ -30,9 +29,10 @@ class Detector:
         provider: str = RunOptions.provider,
         threads: int = RunOptions.threads,
         hop_seconds: float | None = None,
+        calibration_db: float | None = None,
     ) -> None:
-        self._engine = Engine(load_model(model), RunOptions(provider, threads, hop_seconds, live=True))
-        self._rate, self._options = sample_rate, StreamOptions.of(labels, threshold)
+        self._engine = Engine(model, RunOptions(provider, threads, hop_seconds, live=True))
+        self._rate, self._options = sample_rate, StreamOptions.of(labels, threshold, calibration_db)
         self._stream = self._engine.open(sample_rate, self._options)
         self._start_seconds = 0.0
 

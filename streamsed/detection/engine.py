@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from streamsed.detection.analysis import analyse
 from streamsed.detection.events import Update
 from streamsed.detection.imported import ImportedScorer
 from streamsed.detection.layout import Layout
-from streamsed.detection.model import Model
+from streamsed.detection.model import Model, load_model
 from streamsed.detection.options import PROVIDERS, RunOptions, StreamOptions
 from streamsed.detection.scorer import Frames, Scorer
 from streamsed.detection.session import has_cuda_build
@@ -36,9 +37,15 @@ log = logging.getLogger(__name__)
 
 
 class Engine:
-    """One thread at a time may use it. With `embed`, updates carry the members' embeddings."""
+    """Runs a model, given as a name or a path or loaded, on any number of streams. One thread at a time may use it.
 
-    def __init__(self, model: Model, options: RunOptions | None = None, *, embed: bool = False) -> None:
+    With `embed`, updates carry the members' embeddings.
+    """
+
+    def __init__(
+        self, model: Model | str | Path | None = None, options: RunOptions | None = None, *, embed: bool = False
+    ) -> None:
+        model = model if isinstance(model, Model) else load_model(model)
         self.model, self._options, self._embed = model, options or RunOptions(), embed
         if self._options.provider not in PROVIDERS:
             raise SettingsError(f"the provider must be one of {', '.join(PROVIDERS)}, not {self._options.provider!r}")
@@ -64,8 +71,9 @@ class Engine:
         patient: bool = False,
     ) -> Stream:
         """A patient stream, such as a file, gets the same results up to a cell later, for less work."""
-        decoder = decoder_settings(self.model.card, options or StreamOptions())
-        return Stream(self._layout, decoder, sample_rate, start_seconds, patient)
+        options = options or StreamOptions()
+        decoder = decoder_settings(self.model.card, options)
+        return Stream(self._layout, decoder, sample_rate, start_seconds, patient, options.calibration_db)
 
     def step(self, samples: Mapping[Stream, ArrayLike], ending: Collection[Stream] = ()) -> dict[Stream, Update]:
         """Samples are float or integer, (n,) or (n, channels). A stream in `ending` is scored to its last sample."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from streamsed.arrays import Doubles, Floats
 from streamsed.detection.clock import Clock
+from streamsed.detection.loudness import UNCALIBRATED
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +15,9 @@ class Event:
     of its loudest frame. A stream has at most one open event per label.
 
     `early_only` is set on a closed event that only the early head raised: no frame score passed the threshold.
+
+    A closed event also has its A-weighted levels, in `level_unit`: the mean, the highest with Fast time weighting, and
+    the background before it.
     """
 
     label: str
@@ -22,6 +26,15 @@ class Event:
     score: float
     level_dbfs: float
     early_only: bool = False
+    laeq: float | None = None
+    lafmax: float | None = None
+    la90: float | None = None
+    level_unit: str = UNCALIBRATED
+
+    def level_fields(self) -> dict[str, float | str | None]:
+        """The A-weighted levels as messages and tables give them."""
+        levels = {"laeq": self.laeq, "lafmax": self.lafmax, "la90": self.la90}
+        return {**{name: level and round(level, 1) for name, level in levels.items()}, "level_unit": self.level_unit}
 
 
 @dataclass(slots=True)

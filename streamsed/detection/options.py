@@ -26,19 +26,28 @@ class StreamOptions:
     labels: Sequence[str] | None = None
     threshold: float | None = None
     thresholds: Mapping[str, float] = field(default_factory=dict)
+    calibration_db: float | None = None  # what turns this stream's dBFS into dB(A)
 
     @classmethod
-    def of(cls, labels: Sequence[str] | None, threshold: float | Mapping[str, float] | None) -> Self:
+    def of(
+        cls,
+        labels: Sequence[str] | None,
+        threshold: float | Mapping[str, float] | None,
+        calibration_db: float | None = None,
+    ) -> Self:
         """From the arguments of the Python API."""
         labels = labels.split(",") if isinstance(labels, str) else labels
-        return cls(labels, None, threshold) if isinstance(threshold, Mapping) else cls(labels, threshold)
+        if isinstance(threshold, Mapping):
+            return cls(labels, None, threshold, calibration_db)
+        return cls(labels, threshold, {}, calibration_db)
 
     def over(self, base: "StreamOptions") -> "StreamOptions":
         """These options laid over more general ones. A threshold for all classes replaces every one of `base`."""
         labels = base.labels if self.labels is None else self.labels
+        calibration_db = base.calibration_db if self.calibration_db is None else self.calibration_db
         if self.threshold is not None:
-            return StreamOptions(labels, self.threshold, self.thresholds)
-        return StreamOptions(labels, base.threshold, {**base.thresholds, **self.thresholds})
+            return StreamOptions(labels, self.threshold, self.thresholds, calibration_db)
+        return StreamOptions(labels, base.threshold, {**base.thresholds, **self.thresholds}, calibration_db)
 
     def thresholds_by_class(self, classes: Iterable[str], class_of: Callable[[str], str]) -> dict[str, float]:
         """For the classes that these options give one. `class_of` finds the class that a typed label means."""

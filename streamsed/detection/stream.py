@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
@@ -16,6 +17,7 @@ from streamsed.detection.features import FeatureStream
 from streamsed.detection.frame_queue import FrameQueue
 from streamsed.detection.intake import Intake
 from streamsed.detection.layout import Choice, Layout
+from streamsed.detection.loudness import LevelMeter, Levels
 from streamsed.detection.scorer import Frames, Request
 from streamsed.detection.taught import Pool
 
@@ -25,10 +27,16 @@ def _side_by_side(parts: Sequence[Floats]) -> Floats:
 
 
 class Stream:
-    """Made by `Engine.open`. Callers use `labels` and `thresholds`; the rest is the engine's."""
+    """Made by `Engine.open`. Callers use `labels`, `thresholds` and `recent_levels`; the rest is the engine's."""
 
     def __init__(
-        self, layout: Layout, decoder: Mapping[str, DecoderSettings], rate: float, start_seconds: float, patient: bool
+        self,
+        layout: Layout,
+        decoder: Mapping[str, DecoderSettings],
+        rate: float,
+        start_seconds: float,
+        patient: bool,
+        calibration_db: float | None,
     ) -> None:
         self.labels = tuple(decoder)
         self.thresholds = {label: settings.threshold for label, settings in decoder.items()}
@@ -39,6 +47,7 @@ class Stream:
         self._framers = [FeatureStream(group[0]) for group in layout.front_ends]
         self._tracks = [scorer.open(choice.member_labels, patient) for scorer in layout.scorers]
         self._clock = Clock(layout.finest.score_seconds, start_seconds)
+        self._meter = LevelMeter(layout.finest.front_end.sample_rate, start_seconds, calibration_db)
         self._samples: dict[int, Floats] = {}  # of the present step, by rate
         self._spare_levels: Floats = np.zeros(0, np.float32)  # of the feature frames that make no score frame yet
         self._levels = FrameQueue(self._spare_levels)
@@ -77,6 +86,10 @@ class Stream:
             )
         return groups
 
+    def recent_levels(self, seconds: float) -> Levels | None:
+        """The A-weighted levels of the last `seconds`, up to five minutes. None before any sound."""
+        return self._meter.measure_recent(seconds)
+
     def is_due(self, checked: Floats) -> bool:
         """Whether these samples may finish a frame."""
         return self.intake.seconds_with(checked) >= self._due_seconds
@@ -89,6 +102,7 @@ class Stream:
     def frames(self, checked: Floats, last: bool) -> list[Floats]:
         """Samples in; out, the windows of samples that they complete, for each group of front ends."""
         self._samples = self.intake.push(checked, last)
+        self._meter.add(self._samples[self._meter.rate], last)
         if last:
             self.ended, self._clock.duration_seconds = True, self.intake.seconds
             if self.intake.seconds < self._layout.finest.front_end.frame_seconds:
@@ -140,7 +154,17 @@ class Stream:
         events = [event for _, event in sorted(decided, key=itemgetter(0))] if decided else []
         if self.ended:
             events += [event for group in self._groups for event in group.decoder.flush()]
+        events = [self._with_levels(event) for event in events]
+        if self._meter.is_full:
+            onsets = [onset for group in self._groups for onset in group.decoder.list_run_onsets()]
+            self._meter.forget(self._clock.at(min(readable)), onsets)
         return self._take(events, final_length or min(readable))
+
+    def _with_levels(self, event: Event) -> Event:
+        if event.offset is None:
+            return event if event.level_unit == self._meter.unit else replace(event, level_unit=self._meter.unit)
+        laeq, lafmax, la90, unit = self._meter.measure(event.onset, event.offset)
+        return replace(event, laeq=laeq, lafmax=lafmax, la90=la90, level_unit=unit)
 
     def _take(self, events: list[Event], stop: int) -> Update:
         """The frames up to `stop` leave the queues."""
