@@ -5,17 +5,24 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from streamsed.detection.detector import Detector
+    from streamsed.detection.engine import Engine
     from streamsed.detection.events import Event
+    from streamsed.detection.options import RunOptions, StreamOptions
     from streamsed.errors import StreamsedError
-    from streamsed.tagging.api import tag
+    from streamsed.tagging.api import Frames, score, tag
 
-__all__ = ["Detector", "Event", "StreamsedError", "tag"]
+__all__ = ["Detector", "Engine", "Event", "Frames", "RunOptions", "StreamOptions", "StreamsedError", "score", "tag"]
 
 # Imported on first use, so that each command loads only what it needs.
 _MODULE_BY_NAME = {
     "Detector": "detection.detector",
+    "Engine": "detection.engine",
     "Event": "detection.events",
+    "Frames": "tagging.api",
+    "RunOptions": "detection.options",
+    "StreamOptions": "detection.options",
     "StreamsedError": "errors",
+    "score": "tagging.api",
     "tag": "tagging.api",
 }
 

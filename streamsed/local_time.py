@@ -9,6 +9,14 @@ from streamsed.errors import UsageError
 
 _UTC_OFFSET = re.compile(r"(?:UTC|GMT|Z)?(?:([+-])([01]?\d)(?::?([0-5 ]\d))?)?", re.IGNORECASE)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# ISO 8601 as it is typed: 2026/7/6 7:55 pm.
+_TYPED = re.compile(
+    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:(?:T|,? +|_)(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([AP]M)? ?(.*))?",
+    re.IGNORECASE,
+)
+_YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d")
+# Seconds since 1970, up to the year 3000. Windows has no local times outside these.
+EARLIEST, LATEST = 0, 32_503_680_000
 
 
 class UnclearTimeError(ValueError):
@@ -35,12 +43,39 @@ def iso_time(unix_seconds: float, zone: tzinfo) -> str:
     return moment.astimezone(zone).isoformat(timespec="milliseconds")
 
 
+def parse_clock_time(text: str) -> datetime:
+    """A date with the year first, and perhaps a time and an offset from UTC."""
+    text = text.strip()
+    try:
+        if typed := _TYPED.fullmatch(text):
+            year, month, day, hour, rest, half_day, zone = typed.groups("")
+            hours = hour_of_day(int(hour or 0), half_day)
+            clock = datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{hours:02}{rest}")
+            clock = clock.replace(tzinfo=find_zone(zone)) if zone else clock
+        else:
+            clock = datetime.fromisoformat(text)
+        if EARLIEST <= clock.replace(tzinfo=clock.tzinfo or UTC).timestamp() <= LATEST:
+            return clock
+    except (ValueError, UsageError):
+        pass
+    doubt = "the day and the month could be either way round: " if _YEAR_LAST.match(text) else ""
+    raise UnclearTimeError(f"{doubt}write it as 2026-07-06 07:55:00, or 2026-07-06T07:55:00+01:00")
+
+
+def hour_of_day(hour: int, half_day: str) -> int:
+    """`half_day` is AM, PM, or empty for a 24-hour clock."""
+    return hour % 12 + (12 if half_day.upper() == "PM" else 0) if half_day else hour
+
+
 def unix_seconds(clock: datetime, zone: tzinfo | None) -> float:
     """The moment at which a clock showed this. `zone` is for a time that has no offset of its own."""
     if clock.tzinfo is None:
         if zone is None:
-            raise UnclearTimeError(f"{clock:%Y-%m-%d %H:%M} names no time zone; give --timezone")
+            raise UnclearTimeError("it names no time zone: give --timezone")
         clock = clock.replace(tzinfo=zone)
         if clock.utcoffset() != clock.replace(fold=1).utcoffset():
-            raise UnclearTimeError(f"the clocks in {zone} changed around {clock:%H:%M} on {clock:%Y-%m-%d}")
+            raise UnclearTimeError(
+                f"the clocks in {zone} changed around {clock:%H:%M} that day: "
+                "give --timezone as the offset that the clock kept, such as UTC+02:00"
+            )
     return clock.timestamp()

@@ -3,13 +3,17 @@
 import re
 import struct
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from enum import Enum, auto
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 # What sox, arecord, FFmpeg and others write for a length that they do not know yet.
 PLACEHOLDER_SIZES = {0x7FFF0000, 0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF}
 WAV_SIGNATURE = re.compile(rb"(RIFF|RF64|BW64)....WAVE", re.DOTALL)
 MAX_CHUNKS = 1000
+MAX_METADATA_BYTES = 2**20
 CHUNK_NAME = re.compile(rb"[A-Za-z_][\w ]{3}")
 APPENDED_TAGS = (b"ID3", b"TAG", b"APETAGEX")
 
@@ -31,15 +35,27 @@ def walk_chunks(read_at: Callable[[int, int], bytes]) -> Iterator[tuple[bytes, i
         position += 8 + size + size % 2
 
 
+def _read_at(file: BinaryIO, start: int, size: int) -> bytes:
+    file.seek(start)
+    return file.read(size)
+
+
+def read_chunk(path: Path, wanted: bytes) -> bytes:
+    """The body of a chunk of metadata. It is empty if there is none, as in a file of another kind."""
+    if not path.is_file():  # a pipe can be read only once
+        return b""
+    with suppress(OSError), path.open("rb") as file:
+        for name, start, size in walk_chunks(partial(_read_at, file)) if WAV_SIGNATURE.match(file.read(12)) else ():
+            if name == wanted:
+                return _read_at(file, start, min(size, MAX_METADATA_BYTES))
+    return b""
+
+
 def check_wav_length(path: Path) -> WavLength | None:
     """None for a file of another kind."""
     file_size, long_size = path.stat().st_size, None
     with path.open("rb") as file:
-
-        def read_at(start: int, size: int) -> bytes:
-            file.seek(start)
-            return file.read(size)
-
+        read_at = partial(_read_at, file)
         if not WAV_SIGNATURE.match(file.read(12)):
             return None
         for name, start, size in walk_chunks(read_at):

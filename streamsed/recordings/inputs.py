@@ -1,6 +1,7 @@
 """Turns the files, folders and wildcards that a user names into recordings with names of their own."""
 
 import glob
+import hashlib
 import os
 import re
 import stat
@@ -28,6 +29,8 @@ MEDIA_SIGNATURES = re.compile(
 )
 SYSTEM_FOLDERS = {"$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir"}
 CLIP_NAME = re.compile(r"\d{5,}\.\d{3}_(.+)\.wav")
+BOUT_CLIP_NAME = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d_.+\.wav")
+MANIFEST_SUFFIX = ".recordings.json"
 RESUME_SUFFIX = ".streamsed-resume"
 # Holds a note of digests for each output, so that workers on many machines need no lock. Ends in its format's version.
 NOTES_FOLDER = ".streamsed-written-1"
@@ -49,6 +52,11 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     """Keeps links as they were typed, except where `..` follows one."""
     path = Path(path).absolute()
     return path.resolve() if ".." in path.parts else path
+
+
+def note_path(folder: Path, name: str) -> Path:
+    """Where it is noted that a command wrote the file of that name in an output folder."""
+    return folder / NOTES_FOLDER / hashlib.sha256(os.fsencode(name)).hexdigest()[:32]
 
 
 def common_folder(folders: Iterable[Path]) -> Path | None:
@@ -90,6 +98,9 @@ class Inputs:
         name = name_below(self.root, path)
         if not named and str(path) in self._exclude:
             yield Recording(path, name, skipped="an output of this command")
+            return
+        if not named and BOUT_CLIP_NAME.fullmatch(path.name) and note_path(path.parent, path.name).exists():
+            yield Recording(path, name, skipped="a diary's clip")  # or its sound would count twice
             return
         expected = named or bool(MEDIA_SUFFIXES.fullmatch(path.suffix))
         try:
@@ -138,7 +149,11 @@ def _is_clip(name: str) -> bool:
 
 
 def _is_litter(name: str) -> bool:
-    return name.startswith("._") or name.endswith((PARTIAL_SUFFIX, LOCK_SUFFIX, NOTES_FOLDER)) or RESUME_SUFFIX in name
+    return (
+        name.startswith("._")
+        or name.endswith((PARTIAL_SUFFIX, LOCK_SUFFIX, NOTES_FOLDER, MANIFEST_SUFFIX))
+        or RESUME_SUFFIX in name
+    )
 
 
 def _begins_as_media(path: Path) -> bool:

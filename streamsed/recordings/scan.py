@@ -1,9 +1,9 @@
 """Passes files through an engine. Everything that detects sounds in a file goes this way."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from streamsed.audio.media import Media, MediaError
 from streamsed.detection.engine import Engine, Stream
 from streamsed.detection.events import Event, Update
 from streamsed.detection.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+from streamsed.detection.loudness import mean_level
 from streamsed.detection.options import StreamOptions
 
 # What the default model scores in one call. Longer blocks only take more memory.
@@ -33,24 +34,48 @@ def bridge_gap(reached_seconds: float, edges: Doubles, scores: Floats) -> tuple[
     return np.append(reached_seconds, edges[1:]), scores
 
 
+def _join_events(first: Event, second: Event) -> Event:
+    parts = first, second
+    return replace(
+        first,
+        offset=second.offset,
+        score=max(first.score, second.score),
+        level_dbfs=max(first.level_dbfs, second.level_dbfs),
+        early_only=first.early_only and second.early_only,
+        laeq=mean_level(
+            [(each.laeq, each.offset - each.onset) for each in parts if each.laeq is not None and each.offset]
+        ),
+        lafmax=max((each.lafmax for each in parts if each.lafmax is not None), default=None),
+    )
+
+
 @dataclass(eq=False)
 class Scan:
-    """One file's passage. `on_scores` gets (edges, scores) for frames that run from 0 to the end without a gap."""
+    """One file's passage. `on_scores` gets (edges, scores) for frames that run from 0 to the end without a gap.
+
+    `on_embeddings` gets (edges, embeddings) of the same frames.
+    """
 
     path: Path
     on_scores: Callable[[Doubles, Floats], None] | None = None
     sound: Iterable[Block] | None = None  # in place of the file's
+    file_object: IO[bytes] | None = None  # to read in place of the path, which then only names it
+    on_embeddings: Callable[[Doubles, Floats], None] | None = None
     events: list[Event] = field(default_factory=list)
     duration_seconds: float = 0.0
     expected_seconds: float | None = None
-    gap_seconds: float = 0.0
+    gaps: list[tuple[float, float]] = field(default_factory=list)  # from and to, in seconds
     sample_rate: int = 0
-    comment: str = ""
+    metadata: dict[str, str] = field(default_factory=dict)  # the tags that FFmpeg finds
     damage: str | None = None  # why only a part was read
     error: MediaError | None = None  # why nothing was read
     _scored_seconds: float = 0.0
     _seam_seconds: float = -np.inf
     _last_by_label: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def gap_seconds(self) -> float:
+        return sum(end - start for start, end in self.gaps)
 
     @property
     def share_done(self) -> float:
@@ -61,6 +86,8 @@ class Scan:
             if event.offset is not None:
                 self._add_event(event)
         if len(update.scores):
+            if self.on_embeddings is not None:
+                self.on_embeddings(*bridge_gap(self._scored_seconds, update.edges, update.embeddings))
             self._add_scores(update.edges, update.scores)
         if ends_stream:
             self._seam_seconds = self._scored_seconds
@@ -70,9 +97,7 @@ class Scan:
             last = self.events[index]
             assert last.offset is not None
             if last.onset < self._seam_seconds <= event.onset + 1e-3 and event.onset - last.offset <= SEAM_SECONDS:
-                score, level = max(last.score, event.score), max(last.level_dbfs, event.level_dbfs)
-                early_only = last.early_only and event.early_only
-                self.events[index] = Event(last.label, last.onset, event.offset, score, level, early_only)
+                self.events[index] = _join_events(last, event)
                 return
         self._last_by_label[event.label] = len(self.events)
         self.events.append(event)
@@ -118,12 +143,12 @@ def _checked(blocks: Iterable[Block], name: str, channel: int | None) -> Iterato
 def _read(scan: Scan, channel: int | None) -> Iterator[Block]:
     """Notes in `scan` what there is to say about the file, errors too."""
     try:
-        with Media(scan.path) as media:
+        with Media(scan.file_object or scan.path, name=str(scan.path)) as media:
             scan.expected_seconds = media.duration_seconds
-            scan.comment = media.container.metadata.get("comment", "")
+            scan.metadata = dict(media.container.metadata)
             for block in checked_blocks(media, channel):
                 if scan.sample_rate and block.start_seconds - scan.duration_seconds > 1e-3:
-                    scan.gap_seconds += block.start_seconds - scan.duration_seconds
+                    scan.gaps.append((scan.duration_seconds, block.start_seconds))
                 scan.sample_rate = min(scan.sample_rate or block.sample_rate, block.sample_rate)
                 scan.duration_seconds = block.end_seconds
                 yield block

@@ -10,9 +10,10 @@ from pathlib import Path
 from streamsed.atomic import is_device, open_text, text_written_whole
 from streamsed.errors import UsageError
 from streamsed.recordings.inputs import RESUME_SUFFIX, Recording, absolute
+from streamsed.recordings.manifest import manifest_path
+from streamsed.recordings.output_folder import OutputFolder, kept_warning
 from streamsed.tagging.job import Outcome
 from streamsed.tagging.ledger import Ledger
-from streamsed.tagging.output_folder import OutputFolder, kept_warning
 from streamsed.tagging.tables import TABLES, TableLayout, TableWriter, printable
 
 FORMAT_BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl"}
@@ -43,6 +44,11 @@ class Destination:
         if self.path is None or is_device(self.path):
             return None
         return self.folder / RESUME_SUFFIX if self.folder else self.path.with_name(f".{self.path.name}{RESUME_SUFFIX}")
+
+    @property
+    def manifest_path(self) -> Path | None:
+        """For the tables that `report` reads."""
+        return manifest_path(self.path) if self.path and self.resume_path and self.format in ("csv", "jsonl") else None
 
     def add(self, recording: Recording, outcome: Outcome, layout: TableLayout, ledger: Ledger) -> None:
         """Writes what can be written before the run has ended."""

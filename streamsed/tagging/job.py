@@ -4,14 +4,20 @@ import hashlib
 import json
 import os
 from dataclasses import dataclass, field
-from datetime import tzinfo
 from enum import StrEnum
+from operator import attrgetter
 from pathlib import Path
 from typing import Self
 
 from streamsed.detection.events import Event
 from streamsed.detection.options import RunOptions, StreamOptions
 from streamsed.recordings.inputs import Recording
+from streamsed.tagging.start_times import TimeOptions
+
+# What a ledger keeps of an event: its first fields, in their order.
+_event_values = attrgetter(
+    "label", "onset", "offset", "score", "level_dbfs", "early_only", "laeq", "lafmax", "la90", "level_unit"
+)
 
 
 @dataclass(frozen=True)
@@ -23,8 +29,9 @@ class Job:
     run: RunOptions
     stream: StreamOptions
     channel: int | None = None
-    timezone: tzinfo | None = None
+    times: TimeOptions = field(default_factory=TimeOptions)
     scores: Path | None = None
+    embeddings: Path | None = None
     plots: Path | None = None
     clips: Path | None = None
     clip_margin_seconds: float = 0.0
@@ -33,6 +40,9 @@ class Job:
 
     def scores_path(self, recording: Recording) -> Path | None:
         return self.scores and self.scores / f"{recording.stem}.tsv"
+
+    def embeddings_path(self, recording: Recording) -> Path | None:
+        return self.embeddings and self.embeddings / f"{recording.stem}.npz"
 
     def plot_path(self, recording: Recording) -> Path | None:
         return self.plots and self.plots / f"{recording.stem}.png"
@@ -44,9 +54,14 @@ class Job:
         """Stands for all that bears on a file's outcome, but for the file."""
         from importlib.metadata import version
 
-        stream = self.stream.labels, self.stream.threshold, sorted(self.stream.thresholds.items())
-        outputs = self.scores, self.plots, self.clips, self.clip_margin_seconds
-        settings = version("streamsed"), self.model_digest, self.run.hop_seconds, self.channel, self.timezone
+        stream = (
+            self.stream.labels,
+            self.stream.threshold,
+            sorted(self.stream.thresholds.items()),
+            self.stream.calibration_db,
+        )
+        outputs = self.scores, self.embeddings, self.plots, self.clips, self.clip_margin_seconds
+        settings = version("streamsed"), self.model_digest, self.run.hop_seconds, self.channel, self.times
         return hashlib.sha256(repr((settings, stream, outputs)).encode()).hexdigest()[:32]
 
 
@@ -66,6 +81,8 @@ class Outcome:
     duration_seconds: float = 0.0
     sample_rate: int = 0
     start_time: float | None = None  # seconds since 1970
+    gaps: list[tuple[float, float]] = field(default_factory=list)  # in its sound
+    method_key: str = ""  # under which the ledger keeps how it was tagged
 
     @property
     def was_read(self) -> bool:
@@ -76,11 +93,18 @@ class Outcome:
         return self.status in (Status.FAILED, Status.DAMAGED)
 
     def to_json(self) -> str:
-        events = [(event.label, event.onset, event.offset, event.score, event.level_dbfs) for event in self.events]
+        events = list(map(_event_values, self.events))
         return json.dumps({**vars(self), "events": events}, default=float)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         fields = json.loads(text)
         events = [Event(*event) for event in fields["events"]]
-        return cls(**{**fields, "status": Status(fields["status"]), "events": events})
+        return cls(
+            **{
+                **fields,
+                "status": Status(fields["status"]),
+                "events": events,
+                "gaps": list(map(tuple, fields.get("gaps", []))),
+            }
+        )

@@ -1,10 +1,12 @@
 """The list of a run's inputs and their outcomes. It lives in SQLite, so that memory stays flat and a run can resume."""
 
+import json
 import os
 import sqlite3
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -12,9 +14,10 @@ from typing import NamedTuple
 from streamsed.errors import DataError
 from streamsed.fingerprints import content_digest
 from streamsed.recordings.inputs import Recording
+from streamsed.recordings.manifest import Method, read_method
 from streamsed.tagging.job import Job, Outcome, Status
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _COLUMNS = "path, name, size, stamp, named, skipped, error"
 _SCHEMA = f"""
     PRAGMA locking_mode = EXCLUSIVE;  -- keeps a second run out, and lets the journal work on a network drive
@@ -24,6 +27,7 @@ _SCHEMA = f"""
     CREATE TABLE IF NOT EXISTS outcomes (path BLOB PRIMARY KEY, valid_for TEXT, outcome TEXT);  -- as last read
     CREATE TABLE IF NOT EXISTS listed (path BLOB, place INTEGER PRIMARY KEY);  -- the recordings of the --output file
     CREATE TABLE IF NOT EXISTS written (name BLOB PRIMARY KEY, digest BLOB);  -- version 1's tables in a folder
+    CREATE TABLE IF NOT EXISTS methods (key TEXT PRIMARY KEY, method TEXT);  -- that outcomes were found by
     CREATE TEMP TABLE unread (path BLOB PRIMARY KEY, outcome TEXT);
     CREATE TEMP TABLE found ({_COLUMNS}, argument, stem_key, UNIQUE (path));
     CREATE INDEX temp.by_stem ON found (stem_key);
@@ -89,6 +93,17 @@ class Ledger:
     def close(self) -> None:
         self._db.close()
 
+    def note_method(self, method: Method) -> None:
+        """It is that of the outcomes that are saved from now on."""
+        with self._db:
+            self._db.execute(
+                "INSERT OR REPLACE INTO methods VALUES (?, ?)", (self._fingerprint, json.dumps(asdict(method)))
+            )
+
+    def methods(self) -> dict[str, Method]:
+        """By an outcome's `method_key`."""
+        return {key: read_method(json.loads(text)) for key, text in self._db.execute("SELECT key, method FROM methods")}
+
     def list_inputs(self, inputs: Iterable[tuple[int, Recording]]) -> None:
         """Puts them in order, drops repeats, and gives each a stem that no other has."""
         self._db.executemany(
@@ -149,9 +164,8 @@ class Ledger:
                     continue
                 # A file that gave trouble is tried again next time: the fault may have been the disk's or a worker's.
                 valid_for = self._valid_for(recording) if self._fingerprint and not outcome.is_bad else None
-                self._db.execute(
-                    "INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)", (path, valid_for, outcome.to_json())
-                )
+                text = replace(outcome, method_key=self._fingerprint or "").to_json()
+                self._db.execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)", (path, valid_for, text))
 
     def results(self, start: int = 1, stop: float = float("inf")) -> Iterator[tuple[Recording, Outcome]]:
         """What became of the inputs in this run."""
@@ -226,6 +240,11 @@ class Ledger:
 
     def _valid_for(self, recording: Recording) -> str:
         job = self._job
-        outputs = job.scores_path(recording), job.plot_path(recording), job.clips_folder(recording)
+        outputs = (
+            job.scores_path(recording),
+            job.embeddings_path(recording),
+            job.plot_path(recording),
+            job.clips_folder(recording),
+        )
         written = [path.exists() and path.stat().st_mtime_ns for path in outputs if path]
         return f"{self._fingerprint} {recording.stamp} {written}"

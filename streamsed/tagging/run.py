@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from streamsed.atomic import claimed, is_device, text_written_whole
 from streamsed.detection.engine import Engine
 from streamsed.errors import AudioError, DataError, UsageError
 from streamsed.recordings.inputs import MEDIA_SUFFIXES, Inputs, holds_recordings
+from streamsed.recordings.manifest import Entry, Method, write_manifest
 from streamsed.recordings.progress import Progress
 from streamsed.tagging.archive import tag_archive
 from streamsed.tagging.destination import Destination
@@ -42,8 +43,15 @@ def _check_writable(flag: str, folder: Path) -> None:
 class Run:
     def __init__(self, job: Job, engine: Engine, destination: Destination, report: Path | None) -> None:
         self._job, self._engine, self._destination, self._report = job, engine, destination, report
-        self._labels = engine.open(engine.model.sample_rate, job.stream).labels
-        folders = {"--output": destination.folder, "--scores": job.scores, "--plot": job.plots, "--clips": job.clips}
+        thresholds = engine.open(engine.model.sample_rate, job.stream).thresholds
+        self._method = Method(engine.model.name, thresholds, job.model_digest, job.stream.calibration_db, job.channel)
+        folders = {
+            "--output": destination.folder,
+            "--scores": job.scores,
+            "--embeddings": job.embeddings,
+            "--plot": job.plots,
+            "--clips": job.clips,
+        }
         files = {"--output": None if destination.folder else destination.path, "--report": report}
         self._folders = {flag: path for flag, path in folders.items() if path}
         self._files = {flag: path for flag, path in files.items() if path}
@@ -57,8 +65,11 @@ class Run:
                 ledger.list_inputs(inputs)
                 files, size, name_width = ledger.totals()
                 self._check_inputs(ledger, files, paths)
-                label_width = max(map(len, self._labels))
-                layout = TableLayout(name_width, label_width, self._engine.model.sample_rate, self._job.channel)
+                ledger.note_method(self._method)
+                label_width = max(map(len, self._method.thresholds))
+                job, rate = self._job, self._engine.model.sample_rate
+                is_calibrated = job.stream.calibration_db is not None
+                layout = TableLayout(name_width, label_width, rate, job.channel, job.times.zone, is_calibrated)
                 with closing(self._executor(files, jobs, cluster)) as executor:
                     progress = Progress(files, size)
                     summary = self._work(ledger, executor, progress, layout)
@@ -93,6 +104,8 @@ class Run:
     def _check_inputs(self, ledger: Ledger, files: int, paths: Sequence[str]) -> None:
         if not files:
             raise AudioError(f"no audio or video files in {printable(', '.join(paths[:3]))}; check the path")
+        if files > 1 and self._job.times.start is not None:
+            raise UsageError("--start is for one recording; for several, put the times in their names")
         if files > 1 and self._destination.format == "audacity" and not self._destination.folder:
             raise UsageError("Audacity labels belong to one recording; for several, give a folder: --output labels/")
         for flag, file in self._files.items():
@@ -132,6 +145,8 @@ class Run:
         listing = Listing(ledger, absentees, root)
         if summary.read:  # or a mistyped path would wipe the last run's table
             destination.finish(listing.for_table(), replace(layout, name_width=listing.name_width()))
+            if destination.manifest_path:
+                self._write_manifest(destination.manifest_path, listing, ledger.methods())
             if destination.resume_path and not destination.folder:
                 ledger.note_listed(absentees)
         if absentees and destination.path:
@@ -143,3 +158,21 @@ class Run:
         if self._report:
             with text_written_whole(self._report) as file:
                 write_report(file, listing.for_report(), "\t" if self._report.suffix.lower() == ".tsv" else ",")
+
+    def _write_manifest(self, path: Path, listing: Listing, methods: Mapping[str, Method]) -> None:
+        entries = (
+            Entry(
+                recording.name,
+                recording.path,
+                it.start_time,
+                it.duration_seconds,
+                it.gaps,
+                len(it.events),
+                methods.get(it.method_key),
+            )
+            for recording, it in listing.for_table()
+            if it.was_read
+        )
+        zone = self._job.times.zone
+        with text_written_whole(path) as file:
+            write_manifest(file, path.parent, str(zone) if zone else None, entries)

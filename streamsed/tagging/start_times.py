@@ -1,53 +1,89 @@
-"""When a recording began, from its header or its name."""
+"""When a recording began: which of the user's word, its header and its name to believe."""
 
 import re
-from datetime import datetime, timedelta, timezone, tzinfo
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
-from zoneinfo import ZoneInfo
+from typing import Self
 
 from streamsed.errors import UsageError
+from streamsed.local_time import UnclearTimeError, find_zone, parse_clock_time, unix_seconds
+from streamsed.tagging.header_times import read_creation_time, read_recorder_time
+from streamsed.tagging.name_times import compile_time_format, find_time_in_name
 
-# The first firmware gives no zone, and means UTC. Some later ones pad the zone's minutes with a space.
-AUDIOMOTH_COMMENT = re.compile(
-    r"Recorded at (\d\d:\d\d:\d\d)(\.\d+)? (\d\d/\d\d/\d{4}) (?:\((UTC[^)]*)\) )?(?:by AudioMoth|during deployment)"
-)
 AUDIOMOTH_TRIGGERED_NAME = re.compile(r"(^|_)\d{6}T\.WAV$", re.IGNORECASE)
-TIME_IN_NAME = re.compile(r"(?<!\d)(\d{8})[_T-](\d{6})(?!\d)")
-UTC_OFFSET = re.compile(r"(?:UTC|GMT|Z)?(?:([+-])([01]?\d)(?::?([0-5 ]\d))?)?", re.IGNORECASE)
 UNEXPANDED = (
     "an AudioMoth triggered recording with its silences cut out, so its times are wrong; "
     "expand it first, with Process > Expand AudioMoth T.WAV Files in the AudioMoth Configuration App"
 )
 
 
-def parse_timezone(text: str) -> tzinfo:
-    if text and (offset := UTC_OFFSET.fullmatch(text)):
-        ahead = timedelta(hours=int(offset[2] or 0), minutes=int(offset[3] or 0))
-        return timezone(-ahead if offset[1] == "-" else ahead)
+@dataclass(frozen=True)
+class TimeOptions:
+    zone: tzinfo | None = None  # of the recorder's clock, and of the times that are written
+    start: float | None = None  # seconds since 1970
+    name_format: str | None = None
+
+    @classmethod
+    def parse(cls, zone_name: str | None, start: str | None, name_format: str | None) -> Self:
+        """From the flags."""
+        zone = None if zone_name is None else find_zone(zone_name)
+        if name_format is not None and not (compile_time_format(name_format).groupindex.keys() & {"z", "s"} or zone):
+            raise UsageError("--time-format needs --timezone, to say which zone the names are in")
+        if start is None:
+            return cls(zone, None, name_format)
+        try:
+            clock = parse_clock_time(start)
+            if len(start.strip()) <= len("2026-07-06"):
+                raise UnclearTimeError("give the time of day too")
+            return cls(zone or clock.tzinfo, unix_seconds(clock, zone))
+        except UnclearTimeError as error:
+            raise UsageError(f"--start {start}: {error}") from None
+
+
+def _find_seconds(
+    path: Path, metadata: Mapping[str, str], duration_seconds: float, options: TimeOptions
+) -> float | None:
+    today = datetime.now(UTC).date()
+    if options.name_format is not None:
+        if not (named := find_time_in_name(path, compile_time_format(options.name_format), today)):
+            raise UnclearTimeError("its name does not fit --time-format")
+        return unix_seconds(named.clock, options.zone)
+    if recorded := read_recorder_time(path, metadata):
+        return unix_seconds(recorded, options.zone)
+    created = read_creation_time(path, metadata, duration_seconds)
     try:
-        return ZoneInfo(text)
-    except (KeyError, ValueError, OSError):
-        raise UsageError(f"unknown time zone {text!r}: write it as Europe/Paris, UTC or UTC-05:00") from None
+        if not (named := find_time_in_name(path, None, today)):
+            return unix_seconds(created, options.zone) if created else None
+        seconds = unix_seconds(named.clock, options.zone)
+    except UnclearTimeError:
+        if created is None:
+            raise
+        return unix_seconds(created, options.zone)
+    if created and not named.has_seconds and (created.tzinfo or options.zone):
+        exact = unix_seconds(created, options.zone)
+        # Field recorders that write Broadcast WAV end a name such as 260706_0112 with a counter.
+        is_counter = created.tzinfo is None and created.date() == named.clock.date()
+        return exact if is_counter or 0 <= exact - seconds < 60 else seconds
+    return seconds
 
 
-def find_start_time(path: Path, comment: str, zone: tzinfo | None) -> tuple[float | None, str | None]:
-    """Seconds since 1970, where they are known, and a warning, where there is one."""
+def find_start_time(
+    path: Path, metadata: Mapping[str, str], duration_seconds: float, options: TimeOptions
+) -> tuple[float | None, str | None]:
+    """Seconds since 1970, where they are known, and a warning, where there is one.
+
+    Only a user who gave a zone or a format has asked for times, and is told why a file has none.
+    """
     if AUDIOMOTH_TRIGGERED_NAME.search(path.name):
         return None, UNEXPANDED
+    if options.start is not None:
+        return options.start, None
     try:
-        if header := AUDIOMOTH_COMMENT.match(comment):
-            clock = datetime.strptime(f"{header[3]} {header[1]}", "%d/%m/%Y %H:%M:%S")
-            return clock.replace(tzinfo=parse_timezone(header[4] or "UTC")).timestamp() + float(header[2] or 0), None
-        if zone is None:
-            return None, None
-        if not (name := TIME_IN_NAME.search(path.name)):
-            return None, "its name holds no YYYYMMDD_HHMMSS, so its events have no time"
-        local = datetime.strptime(name[1] + name[2], "%Y%m%d%H%M%S").replace(tzinfo=zone)
-    except (ValueError, UsageError):
-        return None, "the date in its header or name does not exist, so its events have no time"
-    if local.utcoffset() != local.replace(fold=1).utcoffset():
-        return None, (
-            f"the clocks in {zone} changed around {local:%H:%M} that day, so its events have no time; "
-            "give --timezone as the recorder's own offset, such as UTC+02:00"
-        )
-    return local.timestamp(), None
+        seconds = _find_seconds(path, metadata, duration_seconds, options)
+        cause = "neither its name nor its header says when it began: give --start or --time-format"
+    except UnclearTimeError as error:
+        seconds, cause = None, str(error)
+    is_wanted = options.zone or options.name_format
+    return seconds, f"its events have no time, as {cause}" if seconds is None and is_wanted else None

@@ -4,44 +4,23 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, tzinfo
 from typing import ClassVar, TextIO
 
 from streamsed.detection.events import Event
+from streamsed.local_time import iso_time
 from streamsed.recordings.inputs import Recording
+from streamsed.spreadsheets import format_row, guard_file_name, guard_text
 from streamsed.tagging.job import Outcome
 
 FIELDS = ("file", "onset", "offset", "label", "score", "time", "level_dbfs")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+LEVEL_FIELDS = ("laeq", "lafmax", "la90", "level_unit")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_FORMULA = re.compile(r"\s*[=+\-@\t\r]")
-# A spreadsheet may be set to split at semicolons or tabs too.
-_NEEDS_QUOTES = {",": re.compile(r'[",;\t\r\n]'), "\t": re.compile(r'["\t\r\n]')}
 
 
 def printable(text: str) -> str:
     """Spells out the characters that would break a line or a column, or command a terminal."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
-
-
-def _row(cells: Iterable[str], separator: str) -> str:
-    needs_quotes = _NEEDS_QUOTES[separator].search
-    return separator.join('"' + it.replace('"', '""') + '"' if needs_quotes(it) else it for it in cells) + "\n"
-
-
-def _no_formula(text: str, guard: str = "'") -> str:
-    return guard + text if _FORMULA.match(text) else text
-
-
-def _file_cell(recording: Recording) -> str:
-    return _no_formula(recording.name, "./")  # which leaves it the same path
-
-
-def _time(outcome: Outcome, event: Event) -> str | None:
-    if outcome.start_time is None:
-        return None
-    moment = _EPOCH + timedelta(milliseconds=round(1000 * (outcome.start_time + event.onset)))
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 @dataclass(frozen=True)
@@ -52,6 +31,8 @@ class TableLayout:
     label_width: int
     model_rate: int
     channel: int | None
+    zone: tzinfo | None = None  # None: UTC
+    is_calibrated: bool = False
 
 
 class TableWriter:
@@ -69,6 +50,12 @@ class TableWriter:
             self._begun = True
         self._file.writelines(self._line(recording, outcome, event) for event in outcome.events)
 
+    def _time(self, outcome: Outcome, event: Event) -> str | None:
+        if outcome.start_time is None:
+            return None
+        text = iso_time(outcome.start_time + event.onset, zone := self._layout.zone or UTC)
+        return text.replace("+00:00", "Z") if zone == UTC else text
+
     def _header(self) -> str:
         return ""
 
@@ -81,16 +68,18 @@ class Plain(TableWriter):
         if outcome.events:
             super().add(recording, outcome)
 
-    def _columns(self, name: str, onset: str, offset: str, label: str, score: str, time: str = "") -> str:
+    def _columns(self, name: str, onset: str, offset: str, label: str, score: str, level: str, time: str = "") -> str:
         name_width, label_width = max(4, min(self._layout.name_width, 60)), max(5, self._layout.label_width)
-        return f"{name:{name_width}} {onset:>9} {offset:>9}  {label:{label_width}}  {score:>5}  {time}".rstrip() + "\n"
+        rest = f"{level:>11}  {time}" if self._layout.is_calibrated else time
+        return f"{name:{name_width}} {onset:>9} {offset:>9}  {label:{label_width}}  {score:>5}  {rest}".rstrip() + "\n"
 
     def _header(self) -> str:
-        return self._columns(*FIELDS[:5])
+        return self._columns("file", "onset", "offset", "label", "score", "LAFmax")
 
     def _line(self, recording: Recording, outcome: Outcome, event: Event) -> str:
         times = f"{event.onset:.2f}", f"{event.offset:.2f}"
-        rest = printable(event.label), f"{event.score:.2f}", _time(outcome, event) or ""
+        level = "" if event.lafmax is None else f"{event.lafmax:.1f} {event.level_unit}"
+        rest = printable(event.label), f"{event.score:.2f}", level, self._time(outcome, event) or ""
         return self._columns(printable(recording.name), *times, *rest)
 
 
@@ -101,19 +90,25 @@ class Dcase(TableWriter):
         return "filename\tonset\toffset\tevent_label\n"
 
     def _line(self, recording: Recording, outcome: Outcome, event: Event) -> str:
-        return _row((recording.name, f"{event.onset:.3f}", f"{event.offset:.3f}", event.label), "\t")
+        return format_row((recording.name, f"{event.onset:.3f}", f"{event.offset:.3f}", event.label), "\t")
 
 
 class Csv(TableWriter):
     suffix = ".csv"
 
     def _header(self) -> str:
-        return _row(FIELDS, ",")
+        return format_row((*FIELDS, *LEVEL_FIELDS))
 
     def _line(self, recording: Recording, outcome: Outcome, event: Event) -> str:
-        where = _file_cell(recording), f"{event.onset:.3f}", f"{event.offset:.3f}"
-        what = _no_formula(event.label), f"{event.score:.3f}", _time(outcome, event) or "", f"{event.level_dbfs:.1f}"
-        return _row((*where, *what), ",")
+        where = guard_file_name(recording.name), f"{event.onset:.3f}", f"{event.offset:.3f}"
+        what = (
+            guard_text(event.label),
+            f"{event.score:.3f}",
+            self._time(outcome, event) or "",
+            f"{event.level_dbfs:.1f}",
+        )
+        levels = ("" if value is None else str(value) for value in event.level_fields().values())
+        return format_row((*where, *what, *levels))
 
 
 class JsonLines(TableWriter):
@@ -121,8 +116,9 @@ class JsonLines(TableWriter):
 
     def _line(self, recording: Recording, outcome: Outcome, event: Event) -> str:
         where = recording.name, round(event.onset, 3), round(event.offset or event.onset, 3)
-        what = event.label, round(event.score, 3), _time(outcome, event), round(event.level_dbfs, 1)
-        return json.dumps(dict(zip(FIELDS, (*where, *what), strict=True))) + "\n"
+        what = event.label, round(event.score, 3), self._time(outcome, event), round(event.level_dbfs, 1)
+        fields = dict(zip(FIELDS, (*where, *what), strict=True))
+        return json.dumps({**fields, **event.level_fields(), "early_only": event.early_only}) + "\n"
 
 
 class Audacity(TableWriter):
@@ -169,8 +165,8 @@ TABLES: dict[str, type[TableWriter]] = {
 
 
 def write_report(file: TextIO, results: Iterable[tuple[Recording, Outcome]], separator: str) -> None:
-    file.write(_row(("file", "status", "duration", "events", "detail"), separator))
+    file.write(format_row(("file", "status", "duration", "events", "detail"), separator))
     for recording, outcome in results:
         read: Sequence[str] = f"{outcome.duration_seconds:.3f}", str(len(outcome.events))
-        cells = _file_cell(recording), outcome.status, *(read if outcome.was_read else ("", ""))
-        file.write(_row((*cells, _no_formula(outcome.detail)), separator))
+        cells = guard_file_name(recording.name), outcome.status, *(read if outcome.was_read else ("", ""))
+        file.write(format_row((*cells, guard_text(outcome.detail)), separator))

@@ -28,7 +28,7 @@ def _serve(requests: BinaryIO, answers: BinaryIO) -> None:
                 model = load_model(job.model)
                 if model.digest != job.model_digest:
                     raise ModelError(f"a worker found another model at {model.path}; give all of them the same file")
-                engine = Engine(model, job.run)
+                engine = Engine(model, job.run, embed=job.embeddings is not None)
             send(0)
             send(tag_batch(engine, job, recordings, send))
         except (StreamsedError, OSError, ImportError) as error:  # no fault of one recording, so they end the run

@@ -65,7 +65,7 @@ def test_the_summary_counts_the_tables_events_by_class(archive):
 
 def test_the_table_has_the_events_of_the_python_function(archive):
     table = rows((archive[0] / "out/events.csv").read_text())
-    assert list(table[0]) == ["file", "onset", "offset", "label", "score", "time", "level_dbfs"]
+    assert ",".join(table[0]) == "file,onset,offset,label,score,time,level_dbfs,laeq,lafmax,la90,level_unit"
     listed = [(row["label"], float(row["onset"])) for row in table if row["file"] == "site a/take.flac"]
     assert listed == [(event.label, round(event.onset, 3)) for event in streamsed.tag(DEMO_RECORDING)]
     assert {row["file"] for row in table if row["time"].startswith("2024-05-01T04:30:")} == {
@@ -226,11 +226,11 @@ def test_the_python_function_takes_an_array(tmp_path):
         ([[0.0, 0.0], [0.0]], 16_000, "ragged"),
         (np.zeros((2, 1000)), 16_000, "transpose"),
         (np.zeros(100, np.uint8), 16_000, "must be float"),
-        (np.zeros((2, 2, 2)), 16_000, "one file's path, or samples"),
-        (["a.wav", "b.wav"], None, "one file's path, or samples"),
-        (None, None, "one file's path, or samples"),
+        (np.zeros((2, 2, 2)), 16_000, "one file's path, an open file, or samples"),
+        (["a.wav", "b.wav"], None, "one file's path, an open file, or samples"),
+        (None, None, "one file's path, an open file, or samples"),
         (DEMO_RECORDING, 16_000, "leave out sample_rate="),
-        ("rtsp://admin:s3cret@127.0.0.1/live", None, "^`tag` reads files, not URLs: save the stream"),
+        ("rtsp://admin:s3cret@127.0.0.1/live", None, "^only files are read, not URLs: save the stream"),
     ],
 )
 def test_the_python_function_names_what_is_wrong_with_its_sound(sound, rate, cause):

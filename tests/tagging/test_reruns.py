@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from streamsed.cli.main import main
+from streamsed.recordings.inputs import NOTES_FOLDER
 from streamsed.tagging import run
 from streamsed.tagging.executors import InProcess
-from streamsed.tagging.output_folder import NOTES_FOLDER
 from tests.audio_files.forms import write_wav
 from tests.tagging.commands import demo_samples, rows
 

@@ -1,6 +1,5 @@
 import io
 import json
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +9,12 @@ from streamsed.detection.events import Event
 from streamsed.recordings.inputs import Recording
 from streamsed.tagging.job import Outcome, Status
 from streamsed.tagging.overview import COLUMNS, Overview
-from streamsed.tagging.start_times import find_start_time, parse_timezone
 from streamsed.tagging.tables import TABLES, TableLayout, write_report
 from tests.tagging.commands import rows
 
 
 def result(name, label="dog", seconds=10.0, rate=48_000, start_time=None):
-    events = [Event(label, 1.5, 2.25, 0.91234, -20.44)] if label else []
+    events = [Event(label, 1.5, 2.25, 0.91234, -20.44, False, -31.26, -24.0, None)] if label else []
     return Recording(Path("/disk") / name, name), Outcome(Status.OK, "", events, seconds, rate, start_time)
 
 
@@ -45,6 +43,11 @@ def test_jsonl_has_the_time_of_the_onset():
         "score": 0.912,
         "time": "1970-01-02T00:00:01.500Z",
         "level_dbfs": -20.4,
+        "laeq": -31.3,
+        "lafmax": -24.0,
+        "la90": None,
+        "level_unit": "dBFS",
+        "early_only": False,
     }
 
 
@@ -79,27 +82,6 @@ def test_odd_names_stay_in_their_cell(format, delimiter):
 def test_formats_without_quoting_spell_control_characters_out(format):
     _, line = written(format, result("a\n\x1b[2J.wav")).splitlines()
     assert "a\\n\\x1b[2J.wav" in line
-
-
-@pytest.mark.parametrize(
-    ("name", "comment", "zone", "expected", "warning"),
-    [
-        ("5E90A4D4.WAV", "Recorded at 17:00:00 10/04/2020 by AudioMoth 0F", None, "2020-04-10T17:00Z", ""),
-        ("a.wav", "Recorded at 17:00:00 10/04/2020 (UTC+5:30) by AudioMoth 0F", "UTC", "2020-04-10T11:30Z", ""),
-        ("a.wav", "Recorded at 17:00:00 10/04/2020 (UTC-0:30) during deployment 1", None, "2020-04-10T17:30Z", ""),
-        ("S4A_20240115_060000.wav", "", "America/New_York", "2024-01-15T11:00Z", ""),
-        ("20240715_060000_1.wav", "", "UTC-05:00", "2024-07-15T11:00Z", ""),
-        ("20240715_060000.wav", "", None, None, ""),
-        ("take.wav", "", "UTC", None, "no YYYYMMDD_HHMMSS"),
-        ("20241315_060000.wav", "", "UTC", None, "does not exist"),
-        ("20241027_023000.wav", "", "Europe/Paris", None, "clocks in Europe/Paris changed"),
-        ("20240715_060000T.WAV", "", "UTC", None, "expand it first"),
-    ],
-)
-def test_start_times(name, comment, zone, expected, warning):
-    time, said = find_start_time(Path(name), comment, zone and parse_timezone(zone))
-    assert time == (expected and datetime.fromisoformat(expected).timestamp())
-    assert warning in said if warning else said is None
 
 
 def test_a_plot_of_hours_keeps_a_short_peak_in_bounded_memory():

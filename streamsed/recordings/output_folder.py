@@ -1,14 +1,12 @@
-"""A folder of outputs, in which `tag` replaces only what it wrote itself and nobody has edited since."""
+"""A folder of outputs, in which a command replaces only what it wrote itself and nobody has edited since."""
 
-import hashlib
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from streamsed.atomic import KeepExisting, is_device, written_whole
 from streamsed.fingerprints import content_digest
-from streamsed.recordings.inputs import NOTES_FOLDER
+from streamsed.recordings.inputs import note_path
 
 
 class OutputFolder:
@@ -27,7 +25,7 @@ class OutputFolder:
             if is_device(path):
                 return
             name = path.relative_to(self._path).as_posix()
-            note = self._path / NOTES_FOLDER / hashlib.sha256(os.fsencode(name)).hexdigest()[:32]
+            note = note_path(self._path, name)
             new = content_digest(partial)
             present = content_digest(path) if path.is_file() else new
             if present != new and not (

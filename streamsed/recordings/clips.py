@@ -1,16 +1,15 @@
-"""Cuts events out of a recording, as 24-bit WAV files with its own rate and channels."""
+"""Cuts stretches out of a recording, as 24-bit WAV files with its own rate and channels."""
 
 import wave
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from streamsed.audio.media import Block
-from streamsed.detection.events import Event
-from streamsed.label_names import as_file_name
 
 FULL_SCALE = 2**23
 MAX_WAV_BYTES = 2**32 - 64
@@ -19,14 +18,19 @@ MAX_WAV_BYTES = 2**32 - 64
 ClipWriter = Callable[[str], AbstractContextManager[Path]]
 
 
+class Cut(NamedTuple):
+    """A clip to be made. Its times are on the blocks' clock."""
+
+    start: float
+    end: float
+    name: str
+
+
 class _Clip:
-    def __init__(
-        self, event: Event, written: ClipWriter, margin_seconds: float, first: Block, files: ExitStack
-    ) -> None:
-        assert event.offset is not None
-        self.start_seconds, self.end_seconds = event.onset - margin_seconds, event.offset + margin_seconds
+    def __init__(self, cut: Cut, written: ClipWriter, first: Block, files: ExitStack) -> None:
+        self.start_seconds, self.end_seconds = cut.start, cut.end
         self.files = files.enter_context(ExitStack())
-        partial = self.files.enter_context(written(f"{event.onset:09.3f}_{as_file_name(event.label)}.wav"))
+        partial = self.files.enter_context(written(cut.name))
         self._wav = self.files.enter_context(wave.Wave_write(str(partial)))
         self._wav.setparams((first.samples.shape[1], 3, first.sample_rate, 0, "NONE", ""))
         self._bytes = 0
@@ -44,9 +48,9 @@ class _Clip:
             self._wav.writeframes(whole.view(np.uint8).reshape(-1, 4)[:, :3].tobytes())
 
 
-def write_clips(blocks: Iterable[Block], events: Sequence[Event], written: ClipWriter, margin_seconds: float) -> None:
-    """`events` are in order of onset."""
-    to_come = deque(events)
+def write_clips(blocks: Iterable[Block], cuts: Sequence[Cut], written: ClipWriter) -> list[str]:
+    """`cuts` are in order of start. Gives the names of those in which the blocks had any sound."""
+    to_come, names = deque(cuts), []
     going_on: list[_Clip] = []
     with ExitStack() as files:
 
@@ -61,7 +65,10 @@ def write_clips(blocks: Iterable[Block], events: Sequence[Event], written: ClipW
             begun, going_on = going_on, []
             for clip in begun:
                 add(clip, block)
-            while to_come and to_come[0].onset - margin_seconds < block.end_seconds:
-                add(_Clip(to_come.popleft(), written, margin_seconds, block, files), block)
+            while to_come and to_come[0].start < block.end_seconds:
+                if (cut := to_come.popleft()).end > block.start_seconds:
+                    names.append(cut.name)
+                    add(_Clip(cut, written, block, files), block)
             if not to_come and not going_on:
                 break
+    return names
