@@ -68,10 +68,10 @@ def test_the_table_has_the_events_of_the_python_function(archive):
     assert ",".join(table[0]) == "file,onset,offset,label,score,time,level_dbfs,laeq,lafmax,la90,level_unit"
     listed = [(row["label"], float(row["onset"])) for row in table if row["file"] == "site a/take.flac"]
     assert listed == [(event.label, round(event.onset, 3)) for event in streamsed.tag(DEMO_RECORDING)]
-    assert {row["file"] for row in table if row["time"].startswith("2024-05-01T04:30:")} == {
+    assert {row["file"] for row in table if row["time"].startswith("2024-05-01T06:30:")} == {
         row["file"] for row in table if row["time"]
     }
-    assert any(row["time"] for row in table)
+    assert any(row["time"].endswith("+02:00") for row in table)
 
 
 def test_scores_mirror_the_folders_and_have_no_gaps(archive):
