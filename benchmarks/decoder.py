@@ -18,10 +18,10 @@ from streamsed.detection.options import StreamOptions
 from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label
 from streamsed.recordings import scan
-from streamsed.simulation.catalogue import KINDS
+from streamsed.simulation.alarms import PIEZO_HZ
 
 LONG_SECONDS, LEAD_SECONDS, CLIPS_PER_CLASS = 60, 5, 6
-ALARMS = 30
+ALARMS, BURST_SECONDS, CYCLE_SECONDS = 10, 0.7, 5.7
 PIECE_SECONDS, DROPOUT_SECONDS = 5, 0.1
 FIGURES = {
     "events": "detections",
@@ -98,16 +98,17 @@ def long_sounds(shared):
 
 
 def patterns(shared):
-    """Synthetic smoke alarms in faint noise: the pauses between their beeps are part of the event."""
+    """Carbon monoxide alarms in faint noise: four beeps of 0.1 s and a pause of 5 s, five times over."""
     random, sounds, truth = np.random.default_rng(0), {}, {}
-    for number in range(ALARMS):
-        alarm, ((onset, offset),) = KINDS["smoke_alarm"].draw(RATE, random)
-        samples = np.pad(0.1 * alarm, LEAD_SECONDS * RATE)
+    time = np.arange(round((4 * CYCLE_SECONDS + BURST_SECONDS) * RATE)) / RATE
+    on = (time % CYCLE_SECONDS < BURST_SECONDS) & (time % CYCLE_SECONDS % 0.2 < 0.1)
+    for number, hz in enumerate(np.linspace(*PIEZO_HZ, ALARMS)):
+        samples = np.pad(0.1 * on * np.sin(2 * np.pi * hz * time), LEAD_SECONDS * RATE)
         sounds[f"{number}"] = [Block((samples + random.normal(0, 1e-3, len(samples)))[:, None], RATE, 0.0)]
-        truth[f"{number}"] = [Label(LEAD_SECONDS + onset, LEAD_SECONDS + offset, "smoke_alarm")]
+        truth[f"{number}"] = [Label(LEAD_SECONDS, LEAD_SECONDS + time[-1], "smoke_alarm")]
     for model in map(load_model, shared.models):
         for title, changed in ablations(model):
-            show_figures(f"smoke alarms, {title}", truth, detect(changed, sounds), model)
+            show_figures(f"CO alarms, {title}", truth, detect(changed, sounds), model)
 
 
 def dropouts(shared):
