@@ -9,14 +9,14 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1]))  # the tests hold the random cases and the reference scorers
+sys.path.insert(0, str(Path(__file__).parents[1]))  # for support/
 
 from streamsed.detection.options import StreamOptions
 from streamsed.evaluation.detector_output import from_score_tables
 from streamsed.evaluation.pairing import Truth
 from streamsed.evaluation.psds import NAMED_SETTINGS, psds
 from streamsed.evaluation.results import DEFAULT_RESAMPLES, evaluate
-from tests.evaluation.cases import NO_ORACLES, ORACLE_PYTHON, ask_reference, differences, random_case, write_case
+from support.metric_cases import NO_ORACLES, ORACLE_PYTHON, ask_reference, differences, random_case, write_case
 
 QUICK_CLIPS = 100
 

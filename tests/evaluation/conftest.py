@@ -9,7 +9,7 @@ from streamsed.audio.media import read_audio
 from streamsed.bundled import DEMO_RECORDING
 from streamsed.cli.main import main
 from streamsed.evaluation.labels import read_labels
-from tests.evaluation.cases import write_labels
+from support.metric_cases import write_labels
 
 RATE = 16_000
 

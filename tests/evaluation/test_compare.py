@@ -5,7 +5,7 @@ from scipy import stats
 
 from streamsed.evaluation.comparison import significance
 from streamsed.evaluation.results import evaluate
-from tests.evaluation.cases import random_case
+from support.metric_cases import random_case
 
 CLASSES = ["cat", "dog"]
 TRUTH, SCORES = random_case(0, files=6, classes=CLASSES)

@@ -7,7 +7,7 @@ from matplotlib.image import imread
 
 from streamsed.evaluation.results import evaluate
 from streamsed.evaluation.scores import events_above
-from tests.evaluation.cases import random_case, write_case, write_labels
+from support.metric_cases import random_case, write_case, write_labels
 
 CLASSES = ["cat", "dog", "running_water"]
 EVENT_METRICS = ["collar_f1", "intersection_f1", "segment_er", "segment_f1", "false_alarms_per_hour"]

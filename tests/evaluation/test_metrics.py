@@ -16,7 +16,7 @@ from streamsed.evaluation.labels import Label, ReportedEvent
 from streamsed.evaluation.psds import PSDS1, PSDS2, PsdsCounts, PsdsSettings, psds
 from streamsed.evaluation.results import evaluate
 from streamsed.evaluation.scores import FrameScores, events_above
-from tests.evaluation.cases import random_case
+from support.metric_cases import random_case
 
 CLASSES = ["cat", "dog", "speech"]
 

@@ -6,7 +6,7 @@ import pytest
 from streamsed.evaluation.psds import NAMED_SETTINGS, PsdsSettings, psds
 from streamsed.evaluation.results import evaluate
 from streamsed.evaluation.scores import FrameScores
-from tests.evaluation.cases import NO_ORACLES, ORACLE_PYTHON, ask_reference, differences, random_case, write_case
+from support.metric_cases import NO_ORACLES, ORACLE_PYTHON, ask_reference, differences, random_case, write_case
 
 pytestmark = pytest.mark.skipif(ORACLE_PYTHON is None, reason=NO_ORACLES)
 

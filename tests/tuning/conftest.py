@@ -3,9 +3,9 @@ import pytest
 
 from streamsed.bundled import DEMO_RECORDING
 from streamsed.evaluation.labels import read_labels
+from support.metric_cases import write_labels
 from tests.audio_files.forms import write_wav
 from tests.detection.feeding import RATE, demo
-from tests.evaluation.cases import write_labels
 from tests.evaluation.conftest import command, evaluated  # noqa: F401
 
 

@@ -1,4 +1,4 @@
-"""Seeded random labels and scores, and the way to the reference scorers. The benchmark uses them too."""
+"""Seeded random labels and scores, and the way to the reference scorers."""
 
 import json
 import subprocess
@@ -11,7 +11,7 @@ from scipy.ndimage import median_filter
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.scores import FrameScores
 
-ORACLES = Path(__file__).parents[2] / ".venv-oracles"
+ORACLES = Path(__file__).parents[1] / ".venv-oracles"
 ORACLE_PYTHON = next((path for path in (ORACLES / "bin/python", ORACLES / "Scripts/python.exe") if path.exists()), None)
 NO_ORACLES = "the reference scorers are not installed: run scripts/install-oracles"
 
