@@ -88,11 +88,14 @@ def test_bad_samples_are_refused_and_nothing_is_lost(samples, message):
     assert [event.onset for event in closed(detector, demo()[8000:])] == [event.onset for event in expected]
 
 
-def test_cuda_runs_on_cuda_or_fails_with_the_cause():
-    if not session.has_cuda_build():
-        with pytest.raises(streamsed.StreamsedError, match=r"no CUDA provider.*\[gpu\]"):
-            streamsed.Detector(RATE, provider="cuda")
-        return
+def test_cuda_without_its_build_fails_with_the_cause(monkeypatch):
+    monkeypatch.setattr(session, "has_cuda_build", lambda: False)
+    with pytest.raises(streamsed.StreamsedError, match=r"no CUDA provider.*\[gpu\]"):
+        streamsed.Detector(RATE, provider="cuda")
+
+
+@pytest.mark.skipif(not session.has_cuda_build(), reason="onnxruntime-gpu is not installed")
+def test_cuda_gives_the_events_of_the_cpu():
     for name in bundled_models():
         on_cuda, on_cpu = (closed(streamsed.Detector(RATE, name, provider=each), demo()) for each in ("cuda", "cpu"))
         assert [(e.label, e.onset, e.offset) for e in on_cuda] == [(e.label, e.onset, e.offset) for e in on_cpu]

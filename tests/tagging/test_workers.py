@@ -33,6 +33,13 @@ def statuses(folder):
     return {row["file"]: (row["status"], row["detail"]) for row in rows((folder / "report.csv").read_text())}
 
 
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 @needs_pipes
 def test_a_hang_costs_one_file(folder):
     os.mkfifo(folder / "in/b.wav")
@@ -74,8 +81,10 @@ def test_an_interrupted_run_leaves_no_table_and_resumes(signal_name, status, tmp
         wait_for(lambda: b"63.wav" in saved.read_bytes())
         process.send_signal(getattr(signal, signal_name))
         process.wait()
+        # A parent that is killed cannot stop its worker, which ends by itself once it has nothing left to read.
+        assert list(map(is_alive, workers)) == [signal_name == "SIGKILL"]
+    wait_for(lambda: not any(map(is_alive, workers)))
     finish(process, status)
-    assert psutil.wait_procs(workers, timeout=0)[1] == [] or signal_name == "SIGKILL"
     assert not (tmp_path / "events.csv").exists()
 
     stuck.unlink()
