@@ -98,6 +98,7 @@ class Service:
             history = History(location, settings.history, self._report)
             if self._clips:
                 self._clips.folder.first_keep_days = history.limits.get("keep_days", MAX_KEEP_DAYS)
+                history.notes["clips_folder"] = str(self._clips.folder.path.resolve())
             width = max(map(len, hub.streams))
             console = Console(as_json, width, partial(meter_lines, self.streams), self._report, self._ask_to_stop)
             self._connect_sinks(history, console)

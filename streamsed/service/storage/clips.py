@@ -28,6 +28,7 @@ class _Wanted:
     onset: Message
     start: float
     end: float
+    refined_onset: float
 
 
 def _cut(blocks: Iterable[Block], start: float, onset: float, end: float) -> list[Block]:
@@ -68,9 +69,10 @@ class ClipRecorder:
             kind, name = message["type"], message.get("stream", "")
             if kind == "onset" and (settings.labels is None or message["label"] in settings.labels):
                 span = message["onset"] - settings.lead_in, message["onset"] + settings.max_seconds
-                self._wanted[name][message["id"]] = _Wanted(message, *span)
+                self._wanted[name][message["id"]] = _Wanted(message, *span, message["onset"])
             elif kind == "offset" and (wanted := self._wanted[name].get(message["id"])):
                 wanted.end = min(wanted.end, message["offset"] + LEAD_OUT_SECONDS)
+                wanted.refined_onset = message["onset"]
             elif kind == "status" and not self._hub.hears(name):
                 self._finish(name, float("inf"))
 
@@ -102,7 +104,7 @@ class ClipRecorder:
                 del self._wanted[name][event_id]
                 if pieces := _cut(self._recent[name], wanted.start, wanted.onset["onset"], wanted.end):
                     writing = asyncio.wrap_future(self._worker.submit(partial(self.folder.write, event_id, pieces)))
-                    writing.add_done_callback(partial(self._written, wanted.onset))
+                    writing.add_done_callback(partial(self._written, wanted, pieces[0].start_seconds))
 
     def _cause(self, error: BaseException) -> str:
         if isinstance(error, SettingsError):
@@ -114,12 +116,13 @@ class ClipRecorder:
     def _report_unwritable(self, error: BaseException) -> None:
         self._hub.set_problem("clips", f"{self._cause(error)}. Detection goes on")
 
-    def _written(self, onset: Message, writing: asyncio.Future[bool]) -> None:
+    def _written(self, wanted: _Wanted, start: float, writing: asyncio.Future[bool]) -> None:
         if error := writing.exception():
             self._report_unwritable(error)
         elif not writing.result():
             self._hub.set_problem("clips", "one clip is larger than clips.max_megabytes; raise it")
         else:
             self._hub.set_problem("clips", None)
-            about = {key: onset[key] for key in ("id", "stream", "label")}
-            self._hub.publish([{"type": "clip", **about, "url": f"clips/{onset['id']}.wav"}])
+            about = {key: each for key, each in wanted.onset.items() if key in ("id", "stream", "label", "held_back")}
+            url, lead_in = f"clips/{about['id']}.wav", round(wanted.refined_onset - start, 3)
+            self._hub.publish([{"type": "clip", **about, "url": url, "lead_in": lead_in}])

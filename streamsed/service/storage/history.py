@@ -6,17 +6,21 @@ import sqlite3
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import closing, suppress
+from queue import Full
+from typing import TypeVar
 
 from streamsed.errors import DataError, SettingsError
 from streamsed.service.hub import ReportProblem
 from streamsed.service.messages import EVENT_TYPES, Message, crash_offset
 from streamsed.service.settings import HistorySettings
 from streamsed.service.storage.history_errors import explained, is_damage
-from streamsed.service.storage.history_file import HistoryFile
+from streamsed.service.storage.history_file import RECORD_TYPES, HistoryFile, Verdict
 from streamsed.service.storage.location import Location
 from streamsed.service.storage.numbering import SEQ_LEAP, UnsavedMark, seq_by_clock
+from streamsed.service.storage.reading import HistoryReader, open_history
 from streamsed.service.storage.retention import DAY_SECONDS, Limits, first_limits, limits_in_force
 from streamsed.service.worker import Worker
 
@@ -26,6 +30,10 @@ DEFAULT_MAX_EVENTS = 500_000
 # Clients hear of an event after it is saved, so that kill -9 cannot leave it open, unless saving takes this long.
 SAVE_WAIT_SECONDS = 0.005
 UPKEEP_SECONDS, PRUNE_SECONDS, HUNG_SECONDS = 2.0, 600.0, 10.0
+# With no event to save, the times of listening are written this seldom, to spare an SD card.
+LISTENING_SAVE_SECONDS = 60.0
+MAX_WAITING_QUERIES = 32
+Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
@@ -36,9 +44,12 @@ class History:
         self.last_seq = 0
         self.pruned_through = 0  # messages up to this seq may be missing
         self.left_open: list[Message] = []  # offsets for the events that a crash left open
+        self.notes: dict[str, str] = {}  # for other readers of the file
         self._file: HistoryFile | None = None
         self._unsaved: deque[Message] = deque()
-        self._lock = threading.Lock()  # guards _unsaved
+        self._records: dict[tuple[object, ...], Message] = {}  # unsaved too; a later one takes the place of its like
+        self._lock = threading.Lock()  # guards both
+        self._querying = Worker("history queries", backlog=MAX_WAITING_QUERIES)
         self._worker = Worker("history", backlog=1000)
         self._saving: Future[None] = self._worker.submit(lambda: None)
         self._saving_since = time.monotonic()
@@ -56,15 +67,20 @@ class History:
 
     def add(self, messages: list[Message]) -> None:
         events = [message for message in messages if message["type"] in EVENT_TYPES]
-        if not events:
+        records = [message for message in messages if message["type"] in RECORD_TYPES]
+        if not events and not records:
             return
         with self._lock:
+            for record in records:
+                self._records[record["type"], record.get("id") or (record["stream"], record["start"])] = record
+            while len(self._records) > BACKLOG:
+                del self._records[next(iter(self._records))]
             self._unsaved.extend(events)
-            self.last_seq = events[-1]["seq"]
+            self.last_seq = events[-1]["seq"] if events else self.last_seq
             while len(self._unsaved) > BACKLOG:
                 self.pruned_through = self._unsaved.popleft()["seq"]
                 self._dropped += 1
-        if self._start_saving():
+        if events and self._start_saving():
             wait([self._saving], SAVE_WAIT_SECONDS)
 
     async def keep_up(self, active: dict[str, Message]) -> None:
@@ -73,15 +89,80 @@ class History:
             await asyncio.sleep(UPKEEP_SECONDS)
             if not self._saving.done() and time.monotonic() - self._saving_since > HUNG_SECONDS:
                 self._report("history", f"the disk under {self.path} does not answer")
-            elif active or self._unsaved or self._is_failing or time.monotonic() >= self._next_prune:
+            elif active or self._unsaved or self._is_failing or self._is_upkeep_due():
                 self._start_saving()
 
-    async def page(self, seq: int, limit: int, backwards: bool = False) -> list[Message]:
-        """The messages next after `seq`, or next before it. Raises DataError if they cannot be read."""
-        return await asyncio.wrap_future(self._worker.submit(lambda: self._page(seq, limit, backwards)))
+    async def page(self, seq: int, limit: int) -> list[Message]:
+        """The messages next after `seq`. Like the other coroutines, it raises DataError if the file fails."""
+        return await self._run(self._worker, lambda: self._page(seq, limit))
+
+    async def query(self, ask: Callable[[HistoryReader], Result]) -> Result:
+        """Runs on a thread and a connection of its own, so that a long one holds up no saving."""
+
+        def on_own_connection() -> Result:
+            assert self.path
+            with open_history(self.path) as reader:
+                return ask(reader)
+
+        await self._run(self._worker, self._catch_up)
+        if self.path:
+            return await self._run(self._querying, on_own_connection)
+        return await self._run(self._worker, lambda: ask(self._opened().reader))
+
+    async def search(self, ask: Callable[[HistoryReader], list[Message]]) -> list[Message]:
+        """What `ask` finds in the file, after what it finds among the messages that a failing disk has not taken."""
+
+        def among_unsaved() -> list[Message]:
+            with self._lock:
+                unsaved = list(self._unsaved)
+            with closing(HistoryFile(None)) as file:
+                file.save(unsaved, {})
+                return ask(file.reader)
+
+        saved = await self.query(ask) if self._file else []
+        return [*(await self._run(self._querying, among_unsaved) if self._is_failing else ()), *saved]
+
+    async def save_verdict(self, event_id: str, verdict: str | None) -> Verdict | None:
+        """None if there is no such event."""
+
+        def save() -> Verdict | None:
+            self._write_unsaved(self._opened(), last=False)
+            return self._opened().save_verdict(event_id, verdict)
+
+        return await self._run(self._worker, save)
+
+    async def verdicts(self) -> list[Verdict]:
+        return await self._run(self._worker, lambda: self._opened().verdicts())
 
     def close(self) -> Future[None]:
         return self._worker.submit(lambda: self._save(last=True))
+
+    async def _run(self, worker: Worker, job: Callable[[], Result]) -> Result:
+        try:
+            async with asyncio.timeout(HUNG_SECONDS):
+                return await asyncio.wrap_future(worker.submit(job))
+        except (Full, TimeoutError):
+            raise DataError("the history does not answer in time; try again") from None
+        except (DataError, sqlite3.Error) as error:
+            if isinstance(cause := error.__context__ if isinstance(error, DataError) else error, sqlite3.Error):
+                self._tell(problem := self._note(cause))
+                raise DataError(problem) from None
+            raise
+
+    def _opened(self) -> HistoryFile:
+        self._file = self._file or HistoryFile(self.path)
+        return self._file
+
+    def _catch_up(self) -> None:
+        if self._unsaved or self._records:
+            self._save()
+
+    def _is_upkeep_due(self) -> bool:
+        now = time.monotonic()
+        with self._lock:
+            kinds = {key[0] for key in self._records}
+        is_stale = now - self._saving_since > LISTENING_SAVE_SECONDS
+        return now >= self._next_prune or bool(kinds if is_stale else kinds - {"listening"})
 
     def _recover(self) -> None:
         try:
@@ -117,23 +198,24 @@ class History:
         return True
 
     def _save(self, last: bool = False) -> None:
-        self._is_failing, problem = True, None
+        is_saved, problem = False, None
         try:
-            self._file = self._file or HistoryFile(self.path)
+            file = self._opened()
             if not self.limits:
-                self._settle_limits(self._file)
-            self._write_unsaved(self._file, last)
+                self._settle_limits(file)
+            self._write_unsaved(file, last)
             while self._unsaved:
-                self._write_unsaved(self._file, last)
-            self._is_failing = False
+                self._write_unsaved(file, last)
+            is_saved = True
             if last:
-                self._file.close()
+                file.close()
             elif time.monotonic() >= self._next_prune:
-                self._prune(self._file)
+                self._prune(file)
         except sqlite3.Error as error:
             problem = self._note(error)
         except SettingsError as error:  # found only now that the file can be opened
             problem = str(error)
+        self._is_failing = not is_saved
         self._mark.set(self._is_failing)
         self._tell(problem)
 
@@ -158,22 +240,19 @@ class History:
 
     def _write_unsaved(self, file: HistoryFile, last: bool) -> None:
         with self._lock:
-            messages, last_seq = list(self._unsaved), self.last_seq
+            messages, records, last_seq = list(self._unsaved), dict(self._records), self.last_seq
         facts = {"last_seq": last_seq, "pruned_through": self.pruned_through, "alive": time.time(), "running": not last}
-        file.save(messages, {**facts, **self.limits})
+        file.save(messages, {**facts, **self.limits, **self.notes}, records.values())
         with self._lock:
+            self._records = {key: each for key, each in self._records.items() if each is not records.get(key)}
             while self._unsaved and self._unsaved[0]["seq"] <= last_seq:
                 self._unsaved.popleft()
             dropped, self._dropped = self._dropped, 0
         if dropped:
             log.warning("history: %d messages were lost while it could not be written", dropped)
 
-    def _page(self, seq: int, limit: int, backwards: bool) -> list[Message]:
-        try:
-            saved = (self._file.before if backwards else self._file.after)(seq, limit) if self._file else []
-        except sqlite3.Error as error:
-            self._tell(problem := self._note(error))
-            raise DataError(problem) from None
+    def _page(self, seq: int, limit: int) -> list[Message]:
+        saved = self._file.after(seq, limit) if self._file else []
         with self._lock:
-            unsaved = [each for each in self._unsaved if (each["seq"] < seq if backwards else each["seq"] > seq)]
-        return ([*reversed(unsaved), *saved] if backwards else [*saved, *unsaved])[:limit]
+            unsaved = [each for each in self._unsaved if each["seq"] > seq]
+        return [*saved, *unsaved][:limit]

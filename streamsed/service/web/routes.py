@@ -15,6 +15,7 @@ from streamsed.service.metrics import Metrics
 from streamsed.service.settings import ServerSettings
 from streamsed.service.storage.clips import ClipRecorder
 from streamsed.service.storage.history import History
+from streamsed.service.storage.reading import EVERYTHING
 from streamsed.service.web.access import Access, header
 from streamsed.service.web.clients import Clients, Subscription
 from streamsed.service.web.http import Query, Refusal, respond, respond_json, respond_range, respond_text
@@ -87,8 +88,9 @@ class Routes:
     async def _recent(self, query: Query) -> Response:
         query.allow_only("limit", "before")
         limit = min(query.number("limit") or HISTORY_PAGE, MAX_HISTORY_PAGE)
+        before = query.number("before") or self._hub.seq + 1
         try:
-            messages = await self._history.page(query.number("before") or self._hub.seq + 1, limit, backwards=True)
+            messages = await self._history.search(lambda reader: reader.messages(EVERYTHING, before, limit))
         except DataError as error:
             raise Refusal(503, str(error)) from None
         ids = {message["id"] for message in messages}
