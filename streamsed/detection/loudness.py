@@ -17,7 +17,7 @@ BACKGROUND_SECONDS = 300.0
 LEAST_BACKGROUND_SECONDS = 1.0
 SETTLING_SECONDS = 0.5  # the Fast level rises from nothing at the start
 READING_SECONDS = 0.04
-READINGS_PER_BACKGROUND_SAMPLE = 3  # about one Fast time constant
+BACKGROUND_READINGS = 3000  # at most; of a longer time only some are sorted
 # Samples wait for this many seconds of them, since a call costs more than a live stream's few samples do.
 BATCH_SECONDS, LONGEST_BATCH_SECONDS = 2.0, 16.0
 SPARE_SECONDS = 60.0  # readings pile up by this much before any are forgotten
@@ -152,8 +152,10 @@ class LevelMeter:
         """The Fast power that is exceeded for 90 % of the time."""
         if stop < self._count(LEAST_BACKGROUND_SECONDS):
             return None
-        fast = self._kept(max(start, self._count(SETTLING_SECONDS)), stop)[2, ::-READINGS_PER_BACKGROUND_SAMPLE]
-        power = float(np.partition(fast, len(fast) // 10)[len(fast) // 10]) if len(fast) else 0.0
+        fast = self._kept(max(start, self._count(SETTLING_SECONDS)), stop)[2]
+        fast = fast[:: -1 - len(fast) // BACKGROUND_READINGS]
+        place = round(0.1 * (len(fast) - 1))
+        power = float(np.partition(fast, place)[place]) if len(fast) else 0.0
         return power if power > SILENCE else None
 
     def _levels(self, start: int, stop: int, summary: _Summary) -> Levels:
