@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-WITH_SHARED = ("detection", "accuracy", "decoder", "unmixed", "networks", "fusion", "teach")
-ALONE = ("service", "archives", "metrics")
+WITH_SHARED = ("detection", "loudness", "accuracy", "decoder", "unmixed", "networks", "fusion", "teach")
+ALONE = ("service", "archives", "report", "metrics")
 
 
 def main():

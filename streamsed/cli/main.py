@@ -17,6 +17,7 @@ from streamsed.signals import Terminated, unwinding_on_termination
 COMMANDS = {
     "listen": "detect sounds live, from microphones, cameras and pipes",
     "tag": "list the sounds in files and folders",
+    "report": "make a noise diary from tag's tables or from a history",
     "level": "measure how loud a recording is, or calibrate a recorder",
     "devices": "list the microphones",
     "models": "list the models, or show one model's card",
