@@ -12,7 +12,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))  # for support/
 
 from streamsed.detection.options import StreamOptions
-from streamsed.evaluation.detector_output import from_score_tables
+from streamsed.evaluation.detector_output import read_score_tables
 from streamsed.evaluation.pairing import Truth
 from streamsed.evaluation.psds import NAMED_SETTINGS, psds
 from streamsed.evaluation.results import DEFAULT_RESAMPLES, evaluate
@@ -46,7 +46,7 @@ def time_random_clips(clips, class_count):
 
 def check_real_tables(labels, tables):
     truth = Truth(labels, label_column=None, renamed={}, skip_missing=False)
-    output = from_score_tables(truth, tables, StreamOptions())
+    output = read_score_tables(truth, tables, StreamOptions())
     result = evaluate(truth.labels, output.classes, scores=output.scores, resamples=0)
     (reference,) = ask_reference([(labels, tables)], NAMED_SETTINGS)
     gaps = differences(result, reference)

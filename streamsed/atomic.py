@@ -62,7 +62,7 @@ def written_whole(path: Path) -> Iterator[Path]:
 
 
 def open_text(path: Path) -> TextIO:
-    """For writing, with the same bytes on every system."""
+    """Opens a file for writing, with the same bytes on every system."""
     return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
 
 

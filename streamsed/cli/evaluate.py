@@ -7,7 +7,7 @@ from pathlib import Path
 from streamsed.cli.model_flags import add_model_flags, run_options, stream_options
 from streamsed.cli.truth_flags import TRUTH_HELP, add_truth_flags, read_truth
 from streamsed.errors import DataError, UsageError
-from streamsed.evaluation.detector_output import DetectorOutput, from_event_list, from_score_tables
+from streamsed.evaluation.detector_output import DetectorOutput, read_event_list, read_score_tables
 from streamsed.evaluation.labels import read_durations
 from streamsed.evaluation.pairing import Truth
 from streamsed.evaluation.psds import NAMED_SETTINGS, psds
@@ -52,12 +52,12 @@ def _check_usage(arguments: argparse.Namespace) -> None:
         raise UsageError(f"--bootstrap must be from 0 to {MAX_RESAMPLES}")
 
 
-def _detector_output(truth: Truth, arguments: argparse.Namespace) -> DetectorOutput:
+def _get_detector_output(truth: Truth, arguments: argparse.Namespace) -> DetectorOutput:
     options = stream_options(arguments)
     if arguments.events:
-        return from_event_list(truth, arguments.events, options)
+        return read_event_list(truth, arguments.events, options)
     if arguments.scores:
-        return from_score_tables(truth, arguments.scores, options)
+        return read_score_tables(truth, arguments.scores, options)
     from streamsed.detection.engine import Engine
     from streamsed.detection.model import load_model
     from streamsed.recordings.labelled import from_audio
@@ -78,7 +78,7 @@ def run(arguments: argparse.Namespace) -> int:
         listed = read_durations(arguments.durations)
         matches = truth.require(listed, arguments.durations, "duration")
         given_durations = {file: listed[name] for file, name in matches.items()}
-    output = _detector_output(truth, arguments)
+    output = _get_detector_output(truth, arguments)
     durations = given_durations or output.durations
     if durations:
         truth.check_times(durations)

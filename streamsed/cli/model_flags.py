@@ -6,11 +6,11 @@ from dataclasses import replace
 from streamsed.detection.options import PROVIDERS, RunOptions, StreamOptions
 
 
-def _labels(text: str) -> tuple[str, ...]:
+def _parse_labels(text: str) -> tuple[str, ...]:
     return tuple(label.strip() for label in text.split(",") if label.strip())
 
 
-def _threshold(text: str) -> tuple[str, float]:
+def _parse_threshold(text: str) -> tuple[str, float]:
     label, _, number = text.rpartition("=")
     try:
         return label.strip(), float(number)
@@ -25,7 +25,7 @@ def add_run_flags(flags: argparse._ActionsContainer) -> None:
 
 
 def add_labels_flag(flags: argparse._ActionsContainer) -> None:
-    flags.add_argument("--labels", type=_labels, metavar="A,B", help="report these alone, even if off by default")
+    flags.add_argument("--labels", type=_parse_labels, metavar="A,B", help="report these alone, even if off by default")
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +36,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     add_labels_flag(flags)
     flags.add_argument(
         "--threshold",
-        type=_threshold,
+        type=_parse_threshold,
         action="append",
         metavar="[LABEL=]X",
         help="the score that starts an event, from 0 to 1, for one class or for all; may be repeated",

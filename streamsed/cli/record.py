@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_raw_flag(parser)
 
 
-def _of_settings(name: str, file: Path, raw: str | None) -> tuple[Source, StreamSettings]:
+def _source_from_settings(name: str, file: Path, raw: str | None) -> tuple[Source, StreamSettings]:
     settings = load_settings(file)
     if name not in settings.streams:
         raise SettingsError(f"{file} has no such stream; choose from {', '.join(settings.streams)}")
@@ -100,7 +100,7 @@ def _record(arguments: argparse.Namespace, recording: RecordingWriter) -> None:
     if out.is_dir() or (out.is_file() and out.stat().st_size and not arguments.overwrite):
         raise UsageError(f"{out} exists; choose another name, or pass --overwrite")
     text, config = arguments.source, arguments.config
-    source, stream = _of_settings(text, config, arguments.raw) if config else _of_text(text, arguments.raw)
+    source, stream = _source_from_settings(text, config, arguments.raw) if config else _of_text(text, arguments.raw)
     source.check()
     if isinstance(source, FileSource) and out.exists() and out.samefile(source.path):
         raise UsageError(f"{out} is the source itself, and would be cut short; choose another name for --out")

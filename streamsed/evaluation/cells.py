@@ -31,12 +31,12 @@ def is_time(cell: str) -> bool:
     return parse_time(cell.removeprefix("-")) is not None
 
 
-def holds_two_times(cells: Iterable[str]) -> bool:
+def has_two_times(cells: Iterable[str]) -> bool:
     """Whether a row looks like an event, whatever its separator: then it is neither a title nor a bare file name."""
     return _TWO_TIMES.search(" ".join(cells)[:_MAX_ROW_CHARACTERS]) is not None
 
 
-def without_extension(name: str) -> str:
+def strip_extension(name: str) -> str:
     """Keeps the dots of a name such as DESED's `Y0a_30.000_40.000`."""
     return _EXTENSION.sub("", name)
 
@@ -47,5 +47,5 @@ def column_key(heading: str) -> str:
     return "".join(filter(is_word_character, without_unit)).replace("_", "")
 
 
-def quoted(cell: str) -> str:
+def quote(cell: str) -> str:
     return repr(cell if len(cell) <= 60 else f"{cell[:60]}...")

@@ -15,7 +15,7 @@ FORMAT = 1
 ALPHA = 0.05
 
 
-def _by_model(runs: Sequence[TrainingRun]) -> dict[str, list[TrainingRun]]:
+def _group_by_model(runs: Sequence[TrainingRun]) -> dict[str, list[TrainingRun]]:
     models: dict[str, list[TrainingRun]] = {}
     files, classes = set(runs[0].evaluation.files_scored), runs[0].evaluation.classes.keys()
     for run in runs:
@@ -36,7 +36,7 @@ def _values(figures: Sequence[RunFigures], metric: str) -> list[float]:
     return [value for each in figures if (value := getattr(each, metric)) is not None]
 
 
-def _summary(values: Sequence[float]) -> dict[str, float | None]:
+def _summarise(values: Sequence[float]) -> dict[str, float | None]:
     return {
         "mean": fmean(values) if values else None,
         "deviation": stdev(values) if len(values) > 1 else None,
@@ -53,7 +53,7 @@ def _order(names: Sequence[str], differing: set[tuple[str, str]]) -> str:
     return text
 
 
-def significance(groups: Mapping[str, Sequence[float]]) -> dict[str, Any]:
+def compute_significance(groups: Mapping[str, Sequence[float]]) -> dict[str, Any]:
     """Tests the groups that have two values or more. Tukey's p counts only where the ANOVA finds a difference."""
     means = {name: fmean(values) if values else None for name, values in groups.items()}
     names = sorted((name for name, values in groups.items() if len(values) > 1), key=lambda name: fmean(groups[name]))
@@ -81,7 +81,7 @@ def significance(groups: Mapping[str, Sequence[float]]) -> dict[str, Any]:
 
 def compare(runs: Sequence[TrainingRun], metric: str) -> dict[str, Any]:
     """What `compare --format json` prints. Runs of one name are one model; `metric` is the one that is tested."""
-    models = _by_model(runs)
+    models = _group_by_model(runs)
     results = {name: [run.evaluation for run in each] for name, each in models.items()}
     return {
         "format": FORMAT,
@@ -92,13 +92,13 @@ def compare(runs: Sequence[TrainingRun], metric: str) -> dict[str, Any]:
                 "seeds": [run.seed for run in each],
                 "parameters": each[0].parameters,
                 "steps": round(fmean(run.steps for run in each)),
-                **{figure: _summary(_values(results[name], figure)) for figure in RunFigures.model_fields},
+                **{figure: _summarise(_values(results[name], figure)) for figure in RunFigures.model_fields},
             }
             for name, each in models.items()
         },
-        "overall": significance({name: _values(each, metric) for name, each in results.items()}),
+        "overall": compute_significance({name: _values(each, metric) for name, each in results.items()}),
         "classes": {
-            label: significance(
+            label: compute_significance(
                 {name: _values([result.classes[label] for result in each], metric) for name, each in results.items()}
             )
             for label in runs[0].evaluation.classes

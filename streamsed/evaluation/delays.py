@@ -18,7 +18,7 @@ from streamsed.evaluation.timeline import (
 )
 
 
-def _delays(truth: Spans, rows: Sequence[tuple[float, ...]]) -> Doubles:
+def _measure_delays(truth: Spans, rows: Sequence[tuple[float, ...]]) -> Doubles:
     """The onset and offset delay of each true event that a detection overlaps: (events, 2) seconds."""
     files, *times = np.array(rows).reshape(-1, 5).T
     onsets, offsets, onsets_reported, offsets_reported = (to_ticks(column, files) for column in times)
@@ -42,7 +42,7 @@ def delays_by_class(
         for event in events.get(file, ()):
             rows[event.label].append((number, event.onset, event.offset, event.onset_reported, event.offset_reported))
     spans = spans_by_label(truth, truth)
-    return {label: _delays(spans[label], rows[label]) for label in classes}
+    return {label: _measure_delays(spans[label], rows[label]) for label in classes}
 
 
 def median_delays(

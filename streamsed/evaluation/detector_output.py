@@ -25,7 +25,7 @@ class DetectorOutput:
     settings: dict[str, Any] = field(default_factory=dict)
 
 
-def _choose(options: StreamOptions, known: Sequence[str]) -> dict[str, float]:
+def _choose_classes(options: StreamOptions, known: Sequence[str]) -> dict[str, float]:
     """The classes to score, each with its threshold."""
     names = match_classes([*(options.labels or ()), *options.thresholds], known, {})
     if unknown := [label for label, name in names.items() if name not in known]:
@@ -35,7 +35,7 @@ def _choose(options: StreamOptions, known: Sequence[str]) -> dict[str, float]:
     return {label: threshold for label, threshold in thresholds.items() if label in chosen}
 
 
-def from_score_tables(truth: Truth, source: Path, options: StreamOptions) -> DetectorOutput:
+def read_score_tables(truth: Truth, source: Path, options: StreamOptions) -> DetectorOutput:
     """`source` is a folder of tables, or one table."""
     folder, paths = (source, find_tables(source, (".tsv",))) if source.is_dir() else (source.parent, [source])
     source.stat()  # so that a mistyped path is reported as that
@@ -45,7 +45,7 @@ def from_score_tables(truth: Truth, source: Path, options: StreamOptions) -> Det
     tables = {file: read_score_table(found[name]) for file, name in matches.items()}
     first = next(iter(tables))
     known = tables[first][0]
-    thresholds = _choose(options, known)
+    thresholds = _choose_classes(options, known)
     classes = list(thresholds)
     scores = {}
     for file, name in matches.items():
@@ -60,7 +60,7 @@ def from_score_tables(truth: Truth, source: Path, options: StreamOptions) -> Det
     return DetectorOutput(classes, events, scores, durations, {"scores": str(source), "thresholds": thresholds})
 
 
-def from_event_list(truth: Truth, source: Path, options: StreamOptions) -> DetectorOutput:
+def read_event_list(truth: Truth, source: Path, options: StreamOptions) -> DetectorOutput:
     """A labelled file that the list does not mention is one in which nothing was heard."""
     found = read_events(source)
     if not any(found.values()):
@@ -73,6 +73,6 @@ def from_event_list(truth: Truth, source: Path, options: StreamOptions) -> Detec
     known = sorted({*detected, *truth.classes})
     if not known:
         raise DataError(f"neither {truth.path} nor {source} holds an event, so there is nothing to score")
-    classes = list(_choose(options, known))
+    classes = list(_choose_classes(options, known))
     truth.check_classes(known, classes)
     return DetectorOutput(classes, events, settings={"events": str(source)})

@@ -61,7 +61,7 @@ def _within_collar(truth: Spans, detections: Spans) -> Spans:
     return truth[maximum_bipartite_matching(graph, perm_type="column") >= 0]
 
 
-def in_segments(spans: Spans) -> Spans:
+def round_to_segments(spans: Spans) -> Spans:
     """Widened to whole segments."""
     return Spans(
         spans.onsets // SEGMENT_TICKS * SEGMENT_TICKS, -(-spans.offsets // SEGMENT_TICKS) * SEGMENT_TICKS
@@ -71,7 +71,7 @@ def in_segments(spans: Spans) -> Spans:
 def _count(truth: Spans, detections: Spans, files: int) -> _Counts:
     passing = truth.covers(detections, INTERSECTION_FRACTION)
     first, stop = detections.overlapping(truth)
-    true_segments, detected_segments = in_segments(truth), in_segments(detections)
+    true_segments, detected_segments = round_to_segments(truth), round_to_segments(detections)
     return _Counts(
         true=truth.sum_by_file(files),
         detected=detections.sum_by_file(files),
@@ -87,9 +87,9 @@ def _count(truth: Spans, detections: Spans, files: int) -> _Counts:
     )
 
 
-def _insertions(truths: Sequence[Spans], detections: Sequence[Spans], files: int) -> Doubles:
+def _count_insertions(truths: Sequence[Spans], detections: Sequence[Spans], files: int) -> Doubles:
     """By file, the sum over segments of how many more classes were detected than are true."""
-    signed = [(in_segments(spans), sign) for side, sign in ((truths, -1), (detections, 1)) for spans in side]
+    signed = [(round_to_segments(spans), sign) for side, sign in ((truths, -1), (detections, 1)) for spans in side]
     times = np.concatenate([np.r_[spans.onsets, spans.offsets] for spans, _ in signed])
     steps = np.concatenate([np.repeat([sign, -sign], len(spans)) for spans, sign in signed])
     order = np.argsort(times)
@@ -102,7 +102,7 @@ def _ratio(top: Doubles, bottom: Doubles | float) -> Doubles:
     return top / np.where(np.greater(bottom, 0), bottom, np.nan)
 
 
-def _figures(counts: _Counts, insertions: Doubles, hours: float) -> dict[str, Doubles]:
+def _compute_figures(counts: _Counts, insertions: Doubles, hours: float) -> dict[str, Doubles]:
     true, detected = counts.true, counts.detected
     if_true = np.where(true > 0, 1, np.nan)
     segments = counts.true_segments + counts.detected_segments
@@ -137,15 +137,15 @@ class EventCounts:
         self._classes = classes
         self._hours = np.array([durations[file] if durations else np.nan for file in truth]) / SECONDS_PER_HOUR
         self._counts = np.stack([_count(*pair, len(truth)) for pair in zip(truths, detections, strict=True)], axis=1)
-        self._insertions = _insertions(truths, detections, len(truth))
+        self._count_insertions = _count_insertions(truths, detections, len(truth))
 
     def figures(self, weights: Doubles | None = None) -> Figures:
         """`weights` says how many times each file counts."""
         weights = np.ones(len(self._hours)) if weights is None else weights
         sums, hours = self._counts @ weights, float(self._hours @ weights)
         each = _Counts(*sums)
-        by_class = _figures(each, each.detected_segments - each.shared_segments, hours)
-        overall = _figures(_Counts(*sums.sum(axis=1)), self._insertions @ weights, hours)
+        by_class = _compute_figures(each, each.detected_segments - each.shared_segments, hours)
+        overall = _compute_figures(_Counts(*sums.sum(axis=1)), self._count_insertions @ weights, hours)
         if each.true.any():
             overall |= {name: by_class[name][each.true > 0].mean() for name in _MEANS_OVER_CLASSES}
         return Figures(

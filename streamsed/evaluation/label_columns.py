@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from streamsed.errors import DataError
-from streamsed.evaluation.cells import column_key, is_time, quoted
+from streamsed.evaluation.cells import column_key, is_time, quote
 from streamsed.evaluation.tables import Columns
 
 # Headings as `column_key` gives them. Where a table has several for one field, the first here is taken.
@@ -32,7 +32,7 @@ _HEADINGS = {
 _OTHER_LABEL_HEADINGS = ("annotation", "class", "event", "sound", "species", "category", "tag")
 
 
-def _column(keys: Sequence[str], headings: Sequence[str]) -> int | None:
+def _find_column(keys: Sequence[str], headings: Sequence[str]) -> int | None:
     heading = next((heading for heading in headings if heading in keys), None)
     if heading is not None and keys.count(heading) > 1:
         raise DataError(f"two columns are named {heading!r}; rename or remove one")
@@ -41,7 +41,7 @@ def _column(keys: Sequence[str], headings: Sequence[str]) -> int | None:
 
 def label_header(cells: Sequence[str], label_column: str | None) -> Columns | None:
     keys = [column_key(cell) for cell in cells]
-    columns = {field: at for field, headings in _HEADINGS.items() if (at := _column(keys, headings)) is not None}
+    columns = {field: at for field, headings in _HEADINGS.items() if (at := _find_column(keys, headings)) is not None}
     if "onset" not in columns or not columns.keys() & {"offset", "duration"}:
         return None
     if label_column is not None or "label" not in columns:
@@ -51,7 +51,7 @@ def label_header(cells: Sequence[str], label_column: str | None) -> Columns | No
             cause = "cannot tell which column holds the labels"
             if label_column is not None:
                 cause = f"{'several columns are' if found else 'no column is'} named {label_column!r}"
-            others = [quoted(cell) for at, cell in enumerate(cells) if at not in columns.values()]
+            others = [quote(cell) for at, cell in enumerate(cells) if at not in columns.values()]
             if not others and label_column is None:
                 raise DataError("it has no column of labels; add one, headed event_label")
             raise DataError(f"{cause}; name one with --label-column: {', '.join(others) or 'there is none to choose'}")
@@ -60,7 +60,7 @@ def label_header(cells: Sequence[str], label_column: str | None) -> Columns | No
 
 
 def label_layout(cells: Sequence[str]) -> Columns | None:
-    """Without a header: `[file [scene]] onset offset label`, and in TUT's files more columns after those."""
+    """The columns of a table without a header: `[file [scene]] onset offset label`, and in TUT's files more."""
     onset = next((at for at, cell in enumerate(cells[:3]) if is_time(cell)), None)
     if onset is None or len(cells) < onset + 2 or not is_time(cells[onset + 1]):
         return None
@@ -72,7 +72,7 @@ def label_layout(cells: Sequence[str]) -> Columns | None:
 
 def duration_header(cells: Sequence[str]) -> Columns | None:
     keys = [column_key(cell) for cell in cells]
-    file, duration = _column(keys, FILE_HEADINGS), _column(keys, ("duration", "length"))
+    file, duration = _find_column(keys, FILE_HEADINGS), _find_column(keys, ("duration", "length"))
     return None if file is None or duration is None else {"file": file, "duration": duration}
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamsed.errors import DataError
-from streamsed.evaluation.cells import quoted
+from streamsed.evaluation.cells import quote
 from streamsed.evaluation.label_columns import duration_header, duration_layout, label_header, label_layout
 from streamsed.evaluation.tables import Table
 from streamsed.label_names import spelling
@@ -157,5 +157,5 @@ def read_durations(path: Path | str) -> dict[str, float]:
         if not file or not seconds:
             raise table.error("it needs a file name and a duration above 0")
         if durations.setdefault(file, seconds) != seconds:
-            raise table.error(f"{quoted(file)} has another duration further up; keep one")
+            raise table.error(f"{quote(file)} has another duration further up; keep one")
     return durations

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from streamsed.errors import DataError
-from streamsed.evaluation.cells import without_extension
+from streamsed.evaluation.cells import strip_extension
 from streamsed.label_names import fold_case, spelling
 
 Parts = tuple[str, ...]
@@ -19,7 +19,7 @@ def _any_case(name: str) -> Parts:
 
 
 def _any_extension(name: str) -> Parts:
-    return _any_case(without_extension(name))
+    return _any_case(strip_extension(name))
 
 
 def _is_spelling_of(name: str, other: str) -> bool:
@@ -27,7 +27,7 @@ def _is_spelling_of(name: str, other: str) -> bool:
     return _any_case(name) in (_any_case(other), _any_extension(other)) or _any_extension(name) == _any_case(other)
 
 
-def _finder(found: Iterable[str], parts_of: Callable[[str], Parts]) -> Callable[[str], list[str]]:
+def _make_finder(found: Iterable[str], parts_of: Callable[[str], Parts]) -> Callable[[str], list[str]]:
     """Looks up the found names that are a given name, or else end with it, or else are its longest ending."""
     whole, endings = defaultdict(list), defaultdict(list)
     for name in found:
@@ -49,7 +49,7 @@ def match_files(names: Iterable[str], found: Collection[str]) -> dict[str, str]:
 
     Two names get the same file only if they are two spellings of one name.
     """
-    finders = [_finder(found, parts_of) for parts_of in (_as_written, _any_case, _any_extension)]
+    finders = [_make_finder(found, parts_of) for parts_of in (_as_written, _any_case, _any_extension)]
     fitting = {name: next(filter(None, (find(name) for find in finders)), []) for name in names}
     # A file that one name gives in full is not what another name, of a file that is absent, loosely means.
     owners = {files[0]: name for name, files in fitting.items() if files and _as_written(name) == _as_written(files[0])}

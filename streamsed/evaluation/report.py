@@ -27,7 +27,7 @@ _STANDARD_METRICS = tuple(METRICS)[:6]
 _UNLIMITED_WIDTH = 10_000  # a number cut short to fit the terminal would be worse than a wrapped line
 
 
-def number(value: float | None) -> str:
+def format_number(value: float | None) -> str:
     return "-" if value is None else f"{value:.{3 if abs(value) < 10 else 1}f}"
 
 
@@ -54,16 +54,16 @@ def print_evaluation(result: Mapping[str, Any]) -> None:
     sizes = {
         "Files": len(result["files_scored"]),
         "missing": len(result["files_missing"]) or None,
-        "hours": result["hours"] and number(result["hours"]),
+        "hours": result["hours"] and format_number(result["hours"]),
         "true events": result["true_events"],
         "detections": result["detections"],
     }
     print(", ".join(f"{name}: {size}" for name, size in sizes.items() if size is not None), end="\n\n")
     known = [metric for metric in METRICS if result[metric] is not None]
-    intervals = {metric: " to ".join(map(number, ends)) for metric, ends in result["intervals"].items()}
+    intervals = {metric: " to ".join(map(format_number, ends)) for metric, ends in result["intervals"].items()}
     print_table(
         ["Metric", "Value", f"{100 * result['settings']['confidence']:.0f} % interval"],
-        [[METRICS[metric][0], number(result[metric]), intervals.get(metric, "-")] for metric in known],
+        [[METRICS[metric][0], format_number(result[metric]), intervals.get(metric, "-")] for metric in known],
     )
     standard = [metric for metric in known if metric in _STANDARD_METRICS]
     _print_by_class(result["classes"], {"true_events": "True\nevents"}, standard)
@@ -75,7 +75,7 @@ def _print_by_class(classes: Mapping[str, Any], counts: Mapping[str, str], metri
     print_table(
         ["Class", *counts.values(), *(METRICS[metric][1] for metric in metrics)],
         [
-            [label, *(str(figures[count]) for count in counts), *(number(figures[metric]) for metric in metrics)]
+            [label, *(str(figures[count]) for count in counts), *(format_number(figures[metric]) for metric in metrics)]
             for label, figures in classes.items()
         ],
     )
@@ -83,7 +83,9 @@ def _print_by_class(classes: Mapping[str, Any], counts: Mapping[str, str], metri
 
 def print_comparison(result: Mapping[str, Any], markdown: bool) -> None:
     def spread(summary: Mapping[str, float | None]) -> str:
-        return number(summary["mean"]) + ("" if summary["deviation"] is None else f" ({number(summary['deviation'])})")
+        return format_number(summary["mean"]) + (
+            "" if summary["deviation"] is None else f" ({format_number(summary['deviation'])})"
+        )
 
     models = result["models"]
     print("Means over runs, with standard deviations in brackets\n")
@@ -92,7 +94,7 @@ def print_comparison(result: Mapping[str, Any], markdown: bool) -> None:
         [
             [
                 *(name, str(len(model["seeds"])), f"{model['parameters'] / 1e6:.3f}", str(model["steps"])),
-                number(model["psds1"]["max"]),
+                format_number(model["psds1"]["max"]),
                 *(spread(model[metric]) for metric in _STANDARD_METRICS),
             ]
             for name, model in models.items()
@@ -102,7 +104,7 @@ def print_comparison(result: Mapping[str, Any], markdown: bool) -> None:
     print(f"\n{METRICS[result['metric']][0]} by class\n")
     headings = ["Class", *models]
     tests = [*result["classes"].items(), ("(all)", result["overall"])]
-    rows = [[label, *(number(test["means"][name]) for name in models)] for label, test in tests]
+    rows = [[label, *(format_number(test["means"][name]) for name in models)] for label, test in tests]
     if result["overall"]["order"] is None:
         print_table(headings, rows, markdown=markdown)
         print("\nANOVA and Tukey's HSD need two or more runs of at least two models.")

@@ -73,7 +73,7 @@ def evaluate(
     reported = {file: [event for event in each if isinstance(event, ReportedEvent)] for file, each in events.items()}
     delays = _rows(median_delays(truth, reported, classes))
     overall, *by_class = (
-        _plain(dict.fromkeys(NAMED_SETTINGS, math.nan) | row | delays[number], [draw[number] for draw in draws])
+        _to_plain(dict.fromkeys(NAMED_SETTINGS, math.nan) | row | delays[number], [draw[number] for draw in draws])
         for number, row in enumerate(measure(None))
     )
     if scores is not None:
@@ -105,7 +105,7 @@ def _rows(figures: Figures) -> list[dict[str, float]]:
     return [figures.overall, *figures.by_class.values()]
 
 
-def _plain(row: Mapping[str, float], draws: Sequence[Mapping[str, float]]) -> dict[str, Any]:
+def _to_plain(row: Mapping[str, float], draws: Sequence[Mapping[str, float]]) -> dict[str, Any]:
     """The figures as JSON can hold them, with an interval over the resamples in which each is defined."""
     intervals = {}
     for name in row:

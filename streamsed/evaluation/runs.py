@@ -50,7 +50,7 @@ def _read_run(path: Path) -> TrainingRun:
 
 
 def read_runs(places: Iterable[Path]) -> list[TrainingRun]:
-    """Each place is a run's folder, its results file, or a folder of runs."""
+    """The runs in `places`, each of which is a run's folder, its results file, or a folder of runs."""
     paths: dict[Path, Path] = {}
     for place in places:
         found = [place] if place.is_file() else sorted(place.rglob(FILE_NAME))

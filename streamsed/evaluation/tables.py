@@ -9,7 +9,7 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 
 from streamsed.errors import DataError
-from streamsed.evaluation.cells import holds_two_times, is_time, parse_time, quoted, without_extension
+from streamsed.evaluation.cells import has_two_times, is_time, parse_time, quote, strip_extension
 from streamsed.evaluation.timeline import MAX_DAYS, MAX_SECONDS
 
 MAX_MEGABYTES = 100
@@ -56,7 +56,7 @@ class Table:
             and not (self._find_header(text, from_header) or self._find_data(text, from_data))
         ):
             self.row_number, first = next((n, row) for n, row in enumerate(text.splitlines(), 1) if row.strip())
-            raise self.error(f"cannot tell the columns from {quoted(first)}; {expected}")
+            raise self.error(f"cannot tell the columns from {quote(first)}; {expected}")
 
     def __iter__(self) -> Iterator[dict[str, str]]:
         for cells in self._rows:
@@ -70,8 +70,8 @@ class Table:
             row = {field: cells[at] if at < len(cells) else "" for field, at in self.columns.items()}
             if control := _CONTROL_CHARACTER.search("".join(row.values())):
                 raise self.error(f"a cell holds {control[0]!r}; remove that character, or a stray quotation mark")
-            if len(cells) == 1 and without_extension(cells[0]) == cells[0] and holds_two_times(cells):
-                raise self.error(f"{quoted(cells[0])} is all one cell; use the same separator on every row")
+            if len(cells) == 1 and strip_extension(cells[0]) == cells[0] and has_two_times(cells):
+                raise self.error(f"{quote(cells[0])} is all one cell; use the same separator on every row")
             yield row
 
     def error(self, cause: str) -> DataError:
@@ -80,11 +80,11 @@ class Table:
     def seconds(self, cell: str, what: str) -> float:
         time = parse_time(cell)
         if time is None:
-            raise self.error(f"the {what} is {quoted(cell) if cell else 'empty'}; write seconds from 0, such as 1234.5")
+            raise self.error(f"the {what} is {quote(cell) if cell else 'empty'}; write seconds from 0, such as 1234.5")
         seconds, mark = time
         self._decimal_marks.update(mark or "")
         if len(self._decimal_marks) > 1:
-            raise self.error(f"with {quoted(cell)} the times use both '.' and ','; keep one decimal mark, and no other")
+            raise self.error(f"with {quote(cell)} the times use both '.' and ','; keep one decimal mark, and no other")
         if seconds > MAX_SECONDS:
             raise self.error(f"the {what} {cell} is over {MAX_DAYS} days; write seconds from the recording's start")
         return seconds
@@ -111,9 +111,9 @@ class Table:
                     self.columns, self._rows = columns, chain(kept, [cells], rows)
                     self._width = max(len(cells), 1 + max(columns.values()))  # its last cell may be empty
                     return True
-                if without_extension(cells[0]) != cells[0] and not any(map(is_time, cells)):
+                if strip_extension(cells[0]) != cells[0] and not any(map(is_time, cells)):
                     kept.append(cells)  # a recording without events
-                elif len(cells) > 1 or holds_two_times(cells):
+                elif len(cells) > 1 or has_two_times(cells):
                     break  # no title, but a faulty row or an unknown header, which must not be passed over
         return False
 

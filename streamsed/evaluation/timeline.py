@@ -68,7 +68,7 @@ class Spans:
         return self.onsets // TICKS_PER_FILE
 
     def merged(self) -> "Spans":
-        """In order, with those that overlap or touch made one."""
+        """These spans in order, with those that overlap or touch made one."""
         if not len(self):
             return self
         ordered = self[np.argsort(self.onsets)]

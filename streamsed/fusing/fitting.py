@@ -80,7 +80,7 @@ class FittedCard:
         return event_figures(truth, self.events(truth), self.scored, self.score_set.durations)
 
     def evaluation(self, truth: SoundsByFile, held_out: SoundsByFile) -> dict[str, Any]:
-        """For the card: what `evaluate` would give, and the segment metrics of the files that were held out."""
+        """The card's figures: what `evaluate` would give, and the segment metrics of the files that were held out."""
         score_set = self.score_set.only(truth)
 
         def measured(labels: Sequence[str]) -> dict[str, Any]:

@@ -49,13 +49,13 @@ def prepare_models(models: Sequence[Model]) -> list[Model]:
     return alike
 
 
-def _each_once(texts: Iterable[str]) -> tuple[str, ...]:
+def _deduplicate(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, texts)))
 
 
 def _join_texts(cards: Sequence[Card], field: str) -> str:
     """The members' texts. One that is not true of them all says whose it is."""
-    texts = _each_once(getattr(card, field) for card in cards)
+    texts = _deduplicate(getattr(card, field) for card in cards)
     owners = {text: [card.name for card in cards if getattr(card, field) == text] for text in texts}
     return " ".join(
         text if len(names) == len(cards) else f"[{', '.join(names)}] {text}" for text, names in owners.items()
@@ -64,7 +64,7 @@ def _join_texts(cards: Sequence[Card], field: str) -> str:
 
 def merge_cards(cards: Sequence[Card]) -> Card:
     """One card whose members are the models' networks, in order, and still to be weighted."""
-    classes = _each_once(label for card in cards for label in card.classes)
+    classes = _deduplicate(label for card in cards for label in card.classes)
     members = [member for card in cards for member in card.members]
     names = [card.name for card in cards]
     return Card(
@@ -76,7 +76,7 @@ def merge_cards(cards: Sequence[Card]) -> Card:
         licence=_join_texts(cards, "licence"),
         credits=_join_texts(cards, "credits"),
         off_by_default=tuple(label for label in classes if not any(label in card.on_by_default for card in cards)),
-        notes=_each_once(note for card in cards for note in lasting_notes(card)),
+        notes=_deduplicate(note for card in cards for note in lasting_notes(card)),
     )
 
 

@@ -80,7 +80,7 @@ class AlignedScores:
         return Spans(ticks, ticks + 1)
 
 
-def _joint_weights(covariance: Doubles) -> Doubles:
+def _fit_joint_weights(covariance: Doubles) -> Doubles:
     """The sum with the least MSE, which gives little to a member that only repeats another. The truth comes last."""
     root = np.linalg.cholesky(covariance + TINY * np.eye(len(covariance))).T
     weights: Doubles = nnls(root[:, :-1], root[:, -1])[0]
@@ -132,7 +132,7 @@ class ScoreErrors:
             shares: Doubles = 1 / (np.mean(squares, axis=0) + TINY)
             shares /= shares.sum()
             if weighting == "joint" and labels:
-                joint = _joint_weights(np.mean([self._covariances[label] for label in labels], axis=0))
+                joint = _fit_joint_weights(np.mean([self._covariances[label] for label in labels], axis=0))
                 shares = JOINT_SHARE * joint + (1 - JOINT_SHARE) * shares
             shares /= shares.sum()
             return shares

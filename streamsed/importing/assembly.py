@@ -36,7 +36,7 @@ def _level_front_end(rate: int) -> FrontEndSettings:
     )
 
 
-def _member(tagger: Tagger, prefix: str, spelt: Mapping[str, str]) -> ImportedMember:
+def _build_member(tagger: Tagger, prefix: str, spelt: Mapping[str, str]) -> ImportedMember:
     front_end, outputs = _level_front_end(tagger.sample_rate), outputs_by_label(tagger.names)
     window = tagger.signature.window_samples // (2 * front_end.hop_size)
     hop = 2 * max(1, round(window / HOPS_PER_WINDOW / 2))  # whole steps of a streaming network
@@ -56,7 +56,7 @@ def _member(tagger: Tagger, prefix: str, spelt: Mapping[str, str]) -> ImportedMe
 
 
 def decoder_with(network: DecoderSettings | None, fit: ClassFit) -> DecoderSettings:
-    """For a class of the tagger. If a network has it too, that network's timing stays, and its tuning counts."""
+    """The settings of a tagger's class. If a network has it too, that network's timing stays, and its tuning counts."""
     if network is None:
         threshold = min(fit.bar, HIGHEST_THRESHOLD)
         return replace(
@@ -72,7 +72,7 @@ def decoder_with(network: DecoderSettings | None, fit: ClassFit) -> DecoderSetti
     )
 
 
-def _card(member: ImportedMember, fits: Mapping[str, ClassFit], beside: Card) -> Card:
+def _build_card(member: ImportedMember, fits: Mapping[str, ClassFit], beside: Card) -> Card:
     """`beside` with the tagger as its last member. It is empty for a tagger alone."""
     weights = [each.weights_by_label for each in beside.members]
     totals = [sum(own.get(label, 0) for own in weights) or 1.0 for label in member.classes]
@@ -99,7 +99,7 @@ def _card(member: ImportedMember, fits: Mapping[str, ClassFit], beside: Card) ->
     )
 
 
-def _described(card: Card, tagger: Tagger, beside: Card, kit: Kit | None) -> Card:
+def _describe(card: Card, tagger: Tagger, beside: Card, kit: Kit | None) -> Card:
     source = tagger.origin.source
     terms = [
         (beside.name, beside.licence),
@@ -123,7 +123,7 @@ def imported_model(tagger: Tagger, path: Path, beside: Model | None = None, kit:
     if any(each.origin.sha256 == tagger.origin.sha256 for each in model.card.imported_members):
         raise ModelError(f"{model.name} holds {tagger.origin.source} already: give --with a model that does not")
     spelt = {spelling(label): label for label in model.classes}
-    member, graph = _member(tagger, f"{len(model.card.members)}/", spelt), tagger.graph
+    member, graph = _build_member(tagger, f"{len(model.card.members)}/", spelt), tagger.graph
     # Scores that add up to 1, or that were trained on a few even classes, are sure from 0.5. AudioSet's run lower.
     usual = ClassFit() if are_audioset_names(tagger.names) else ClassFit(bar=0.5)
     fits = dict.fromkeys(member.classes, usual)
@@ -135,6 +135,6 @@ def imported_model(tagger: Tagger, path: Path, beside: Model | None = None, kit:
             fits | own,
         )
         member = replace(member, signature=signature, head_classes=tuple(own))
-    card = _described(_card(member, fits, model.card), tagger, model.card, kit)
+    card = _describe(_build_card(member, fits, model.card), tagger, model.card, kit)
     model = with_arrays(Model(card, model.proto, path), member.prefix, **{GRAPH: np.frombuffer(graph, np.uint8)})
     return with_arrays(model, reference_prefix(member), **kit.reference) if kit else model

@@ -42,7 +42,7 @@ def _columns(lines: list[str]) -> Iterator[list[str]]:
 
 
 def _lines(lines: list[str]) -> list[str]:
-    """Without quotes, and without their numbers if they are numbered in order, as in `0 Background`."""
+    """A name for each line, without quotes, and without a number that only counts the lines: `0 Background`."""
     numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
     if [int(match[1]) for match in numbered] in ([*range(len(lines))], [*range(1, len(lines) + 1)]):
         lines = [match[2] for match in numbered]

@@ -69,7 +69,7 @@ class _Whisper(Extractor):
 
 
 class _Waveform(Extractor):
-    """That of wav2vec 2.0, HuBERT and WavLM."""
+    """The feature extractor of wav2vec 2.0, HuBERT and WavLM."""
 
     def __init__(self, settings: Any) -> None:
         super().__init__()

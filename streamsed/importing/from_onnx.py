@@ -19,15 +19,15 @@ from streamsed.importing.tagger import (
     UNKNOWN_LICENCE,
     Hints,
     Tagger,
-    activation_of,
-    own_sample_rate,
-    trial_windows,
+    choose_sample_rate,
+    cut_trial_windows,
+    find_activation,
     window_samples,
 )
 
 
 def _whole(data: bytes, path: Path) -> onnx.ModelProto:
-    """With the weights that lie in files beside it."""
+    """The model, with the weights that lie in files beside it."""
     try:
         proto = onnx.load_model_from_string(data)
         if not proto.graph.node and not proto.metadata_props:
@@ -52,7 +52,7 @@ def _window_shape(sizes: list[int | None], length: int) -> tuple[int, ...]:
     return tuple(length if axis == along else -1 if axis == 0 and not size else 1 for axis, size in enumerate(sizes))
 
 
-def _scores_output(by_name: dict[str, Floats], hints: Hints, path: Path) -> tuple[str, list[str]]:
+def _find_scores_output(by_name: dict[str, Floats], hints: Hints, path: Path) -> tuple[str, list[str]]:
     """The output that has a score for each class, and the classes. One for the whole window beats one by the frame."""
     if not hints.classes:
         raise ModelError(f"{path} does not name its classes: list them in a file, one on each line, and give --classes")
@@ -72,7 +72,7 @@ def from_onnx(data: bytes, path: Path, hints: Hints) -> Tagger:
     if len(inputs) != 1 or inputs[0].type.tensor_type.elem_type != onnx.TensorProto.FLOAT or not floats:
         raise ModelError(f"{path} is no audio classifier that takes float samples alone: export it as one")
     stated = notes.get("sample_rate", "")
-    rate = own_sample_rate(int(stated) if stated.isdecimal() else None, hints, source)
+    rate = choose_sample_rate(int(stated) if stated.isdecimal() else None, hints, source)
     length = window_samples(_sizes(inputs[0]), rate, hints, source)
     shape, graph = _window_shape(_sizes(inputs[0]), length), proto.SerializeToString()
     session = Session(graph, path, "", floats, "cpu", 1)
@@ -85,9 +85,9 @@ def from_onnx(data: bytes, path: Path, hints: Hints) -> Tagger:
             raise ModelError(f"{path} does not run on {length} samples ({one_line(error)}): {remedy}") from None
         return {name: value.reshape(value.shape or 1) for name, value in zip(floats, values, strict=True)}
 
-    trials = [outputs(window) for window in trial_windows(rate, length)]
-    scores, names = _scores_output(trials[0], hints, path)
-    activation = activation_of([each[scores] for each in trials])
+    trials = [outputs(window) for window in cut_trial_windows(rate, length)]
+    scores, names = _find_scores_output(trials[0], hints, path)
+    activation = find_activation([each[scores] for each in trials])
     others = {name: each for name, each in trials[0].items() if each.shape[-1] != len(names)}
     single = [name for name, each in others.items() if each.size == each.shape[-1] > 1]
     embedding = next(iter([name for name in others if "embed" in name.lower()] + single), None)

@@ -19,9 +19,9 @@ from streamsed.importing.tagger import (
     UNKNOWN_LICENCE,
     Hints,
     Tagger,
-    activation_of,
-    own_sample_rate,
-    trial_windows,
+    choose_sample_rate,
+    cut_trial_windows,
+    find_activation,
     window_samples,
 )
 from streamsed.importing.tflite_graph import NotConvertibleError, to_onnx
@@ -43,7 +43,7 @@ def from_tflite(data: bytes, source: str, hints: Hints, taps: Sequence[int] = ()
         raise ModelError(f"{source} is a damaged TFLite file: get it again") from None
     if len(inputs) != 1 or inputs[0].type != schema.TensorType.FLOAT32 or metadata.channels != 1:
         raise ModelError(f"{source} is no audio classifier that takes one channel of float samples: choose one that is")
-    shape, rate = [int(size) for size in inputs[0].shape], own_sample_rate(metadata.sample_rate, hints, source)
+    shape, rate = [int(size) for size in inputs[0].shape], choose_sample_rate(metadata.sample_rate, hints, source)
     if set(shape) == {1} and inputs[0].shapeSignature is not None:
         raise ModelError(f"{source} takes sound of any length: get the version of it that has a fixed window")
     length = window_samples([*shape], rate, hints, source)
@@ -52,7 +52,7 @@ def from_tflite(data: bytes, source: str, hints: Hints, taps: Sequence[int] = ()
     def outputs(window: Floats) -> Floats:
         return session(**{str(graph.inputs[0]): window.reshape(shape)})[0]
 
-    activation = activation_of([outputs(window) for window in trial_windows(rate, length)])
+    activation = find_activation([outputs(window) for window in cut_trial_windows(rate, length)])
     signature = Signature("litert", str(graph.inputs[0]), tuple(shape), str(scores), activation)
     try:
         converted, units = to_onnx(model, scores, taps)

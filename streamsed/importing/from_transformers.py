@@ -24,7 +24,7 @@ from streamsed.detection.session import one_line
 from streamsed.errors import ModelError
 from streamsed.importing.extractors import EXTRACTORS
 from streamsed.importing.names import are_audioset_names
-from streamsed.importing.tagger import UNKNOWN_LICENCE, Hints, Tagger, own_sample_rate, window_samples
+from streamsed.importing.tagger import UNKNOWN_LICENCE, Hints, Tagger, choose_sample_rate, window_samples
 
 SCORES, EMBEDDING = "class_logits", "sound_embedding"  # unlike any name that the exporter gives to a node
 LOCAL_ONLY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
@@ -52,7 +52,7 @@ class _Whole(nn.Module):
 
 
 @contextmanager
-def _quietly(source: str, remedy: str) -> Iterator[None]:
+def _silence_warnings(source: str, remedy: str) -> Iterator[None]:
     """Both libraries talk a lot, and raise errors of every class."""
     transformers.logging.disable_progress_bar()
     logging.disable(logging.ERROR)
@@ -104,13 +104,16 @@ def from_transformers(folder: Path, source: str, hints: Hints) -> Tagger:
         raise ModelError(f"{source} has no config.json: give a folder that Transformers saved, or a model file")
     if not (weights := sorted(folder.glob("*.safetensors"))):
         raise ModelError(f"{source} has no safetensors, and other weights can run code: save it again as safetensors")
-    with _quietly(source, "check that it is whole, and needs no code of its own"):
+    with _silence_warnings(source, "check that it is whole, and needs no code of its own"):
         extractor, network = _load(folder, source)
         in_graph = EXTRACTORS[type(extractor).__name__](extractor)
         card = (folder / "README.md").is_file() and metadata_load(folder / "README.md")
-    rate = own_sample_rate(extractor.sampling_rate, hints, source)
+    rate = choose_sample_rate(extractor.sampling_rate, hints, source)
     length, whole = window_samples([in_graph.window_samples], rate, hints, source), _Whole(in_graph, network).eval()
-    with _quietly(source, "export it to ONNX with its front end, and import that"), whole.split_at_last_layer():
+    with (
+        _silence_warnings(source, "export it to ONNX with its front end, and import that"),
+        whole.split_at_last_layer(),
+    ):
         program = torch.onnx.export(
             whole,
             (torch.zeros(2, length),),

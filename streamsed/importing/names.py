@@ -59,17 +59,17 @@ OFF_BY_DEFAULT = ("music", "chirping_birds", "sneezing", "footsteps", "fireworks
 MOST_ON_BY_DEFAULT = 50
 
 
-def _typed(name: str) -> str:
+def _to_label(name: str) -> str:
     letters = (each if is_word_character(each) and each != "_" else " " for each in spelling(name).replace("'", ""))
     return "_".join("".join(letters).split())[:LONGEST_LABEL].rstrip("_")
 
 
-def typed_labels(names: Sequence[str]) -> list[str]:
+def make_labels(names: Sequence[str]) -> list[str]:
     """One for each name, and all different: its first synonym or, if that would stand twice, all of it."""
-    short = [_typed(re.split(r", | \(", name)[0]) or _typed(name) or "class" for name in names]
+    short = [_to_label(re.split(r", | \(", name)[0]) or _to_label(name) or "class" for name in names]
     counts, labels = Counter(short), dict.fromkeys(RESERVED_LABELS)
     for name, own in zip(names, short, strict=True):
-        stem = label = (_typed(name) or own) if counts[own] > 1 else own
+        stem = label = (_to_label(name) or own) if counts[own] > 1 else own
         number = 1
         while label in labels:
             number += 1
@@ -86,7 +86,7 @@ def outputs_by_label(names: Sequence[str]) -> dict[str, tuple[int, ...]]:
         for label, group in AUDIOSET_NAMES.items()
     }
     outputs = {label: own for label, own in ours.items() if own}
-    for place, label in enumerate(typed_labels(names)):
+    for place, label in enumerate(make_labels(names)):
         outputs[label] = tuple(dict.fromkeys([*outputs.get(label, ()), place]))
     return outputs
 

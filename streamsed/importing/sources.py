@@ -14,7 +14,7 @@ from streamsed.importing.tagger import (
     SHORTEST_WINDOW_SECONDS,
     Hints,
     Tagger,
-    checked_output_count,
+    check_output_count,
 )
 
 HUB_PREFIX = "hf:"
@@ -42,8 +42,8 @@ def _from_folder(source: str, hints: Hints) -> Tagger:
     return from_transformers(folder, name, hints)
 
 
-def _converted(source: str, hints: Hints) -> Tagger:
-    """Each form's libraries are imported only for that form."""
+def _convert(source: str, hints: Hints) -> Tagger:
+    """The tagger in a file, a folder or a download. Each form's libraries are imported only for that form."""
     path = Path(source)
     if source.casefold() == "yamnet":
         from streamsed.importing.from_tflite import from_tflite
@@ -67,7 +67,7 @@ def _converted(source: str, hints: Hints) -> Tagger:
 
 
 def open_tagger(source: str, hints: Hints) -> Tagger:
-    """With a name for each of its scores."""
+    """The tagger that `source` names, with a name for each of its scores."""
     if hints.sample_rate is not None and not MIN_SAMPLE_RATE <= hints.sample_rate <= MAX_SAMPLE_RATE:
         raise UsageError(f"--sample-rate is in hertz, from {MIN_SAMPLE_RATE} to {MAX_SAMPLE_RATE}, as in 32000")
     if (
@@ -75,8 +75,8 @@ def open_tagger(source: str, hints: Hints) -> Tagger:
         and not SHORTEST_WINDOW_SECONDS <= hints.window_seconds <= LONGEST_WINDOW_SECONDS
     ):
         raise UsageError(f"--window is in seconds, from {SHORTEST_WINDOW_SECONDS:g} to {LONGEST_WINDOW_SECONDS:g}")
-    tagger = _converted(source, hints)
-    count, name = checked_output_count(tagger), tagger.origin.source
+    tagger = _convert(source, hints)
+    count, name = check_output_count(tagger), tagger.origin.source
     if hints.classes:
         return replace(tagger, names=read_class_names(hints.classes, [count], name))
     if len(tagger.names) != count:

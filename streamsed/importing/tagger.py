@@ -49,7 +49,7 @@ class Tagger:
 
 
 def window_samples(shape: list[int | None], sample_rate: int, hints: Hints, source: str) -> int:
-    """Of an input whose open sizes are None. Refuses one that is no waveform of a single channel."""
+    """The length of a window, from a shape whose open sizes are None. Refuses an input that is no mono waveform."""
     sizes = [size for size in shape if size not in (1, None)]
     if len(sizes) > 1 or (not sizes and None not in shape):
         raise ModelError(
@@ -67,7 +67,7 @@ def window_samples(shape: list[int | None], sample_rate: int, hints: Hints, sour
     return samples
 
 
-def own_sample_rate(stated: int | None, hints: Hints, source: str) -> int:
+def choose_sample_rate(stated: int | None, hints: Hints, source: str) -> int:
     if stated and hints.sample_rate not in (None, stated):
         raise ModelError(f"{source} says that it takes {stated} Hz, not {hints.sample_rate}: leave out --sample-rate")
     if not (stated or hints.sample_rate):
@@ -77,7 +77,7 @@ def own_sample_rate(stated: int | None, hints: Hints, source: str) -> int:
     return stated or hints.sample_rate or DEFAULT_SAMPLE_RATE
 
 
-def trial_windows(sample_rate: int, length: int) -> Floats:
+def cut_trial_windows(sample_rate: int, length: int) -> Floats:
     """Real sound, levelled as it will be in use."""
     sound, count = (
         read_audio(DEMO_RECORDING, sample_rate),
@@ -87,7 +87,7 @@ def trial_windows(sample_rate: int, length: int) -> Floats:
     return levelled(sound.take(starts[:, None] + np.arange(length), mode="wrap"))
 
 
-def activation_of(outputs: Sequence[Floats]) -> Activation:
+def find_activation(outputs: Sequence[Floats]) -> Activation:
     """What makes probabilities of a tagger's outputs for some real sound."""
     values = np.array(outputs, np.float64)
     if values.min() >= 0 and values.max() <= 1:
@@ -96,10 +96,10 @@ def activation_of(outputs: Sequence[Floats]) -> Activation:
     return "softmax" if are_logarithms else "sigmoid"
 
 
-def checked_output_count(tagger: Tagger) -> int:
+def check_output_count(tagger: Tagger) -> int:
     """How many scores it gives. Raises ModelError unless they are the original's."""
     source, classifier = tagger.origin.source, tagger.classifier()
-    windows = trial_windows(tagger.sample_rate, tagger.signature.window_samples)
+    windows = cut_trial_windows(tagger.sample_rate, tagger.signature.window_samples)
     batches = np.split(windows, range(classifier.batch_size, len(windows), classifier.batch_size))
     ours, theirs = (
         np.array([own.scores for each in batches for own in classifier(each)]),

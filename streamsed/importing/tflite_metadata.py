@@ -52,7 +52,7 @@ class _Fields:
 
 
 def _label_text(tensor: _Fields, data: bytes) -> str:
-    """Of several label files, the first is in the default language."""
+    """The text of the label file. Of several, the first is in the default language."""
     files = [each for each in tensor.tables(TENSOR_FILES) if each.number(FILE_KIND, Int8Flags) == AXIS_LABELS]
     if not files:
         return ""

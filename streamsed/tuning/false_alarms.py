@@ -81,18 +81,18 @@ class Background:
         return lost
 
 
-def _activity_test(decoder: Mapping[str, DecoderSettings]) -> Callable[[Floats, Floats | None], Flags]:
-    """From scores and early scores to the (frames, classes) that may be in an event, however the thresholds rise."""
+def _make_activity_test(decoder: Mapping[str, DecoderSettings]) -> Callable[[Floats, Floats | None], Flags]:
+    """A function that marks the (frames, classes) which may be in an event, however the thresholds rise."""
     floors = np.array([min(each.release, each.lasting_release) for each in decoder.values()], np.float32)
     early_floors = np.array([each.early_threshold for each in decoder.values()], np.float32)
     return lambda late, early: late > floors if early is None else (late > floors) | (early > early_floors)
 
 
-def _replays(background: Background) -> dict[str, Replay]:
-    """By class, of its own active frames. With those kept for the others, a trial would take longer with each class."""
+def _build_replays(background: Background) -> dict[str, Replay]:
+    """A replay for each class, of its own active frames: with the others' too, each class would slow every trial."""
     scores, decoder = background.score_set, background.decoder
     find_active, settling = (
-        _activity_test(decoder),
+        _make_activity_test(decoder),
         [settling_frames(each, scores.frame_seconds) for each in decoder.values()],
     )
     parts: list[list[Stretch]] = [[] for _ in decoder]
@@ -112,7 +112,7 @@ def _replays(background: Background) -> dict[str, Replay]:
 def score_background(engine: Engine, recordings: Mapping[str, Recording], options: StreamOptions) -> Background:
     """Scores recordings of a place. It keeps only the stretches with a high score, since no threshold will fall."""
     decoder = decoder_settings(engine.model.card, options)
-    find_active = _activity_test(decoder)
+    find_active = _make_activity_test(decoder)
     settling = max(settling_frames(each, engine.frame_seconds) for each in decoder.values())
 
     def is_idle(update: Update) -> bool:
@@ -145,7 +145,7 @@ def raise_thresholds(
             f"{background.hours:.2g} h of sound cannot show a rate under {format_rate(lowest)} an hour, even with no "
             f"detection: record {format_rate(rate_bound(0, 1) / rate)} h or more, or raise --false-alarms-per-hour"
         )
-    decoder, replays = dict(background.decoder), _replays(background)
+    decoder, replays = dict(background.decoder), _build_replays(background)
     counts = {label: len(replays[label].spans(settings)) for label, settings in decoder.items()}
     steps = []
     for label, settings in decoder.items():

@@ -7,13 +7,13 @@ import numpy as np
 
 from streamsed.evaluation.event_metrics import Figures
 from streamsed.evaluation.names import some_of
-from streamsed.evaluation.report import number, print_table
+from streamsed.evaluation.report import format_number, print_table
 from streamsed.tuning.false_alarms import CONFIDENCE, RecallCurve, format_rate, rate_bound
 from streamsed.tuning.tune import TunedToBackground, TunedToLabels
 
 
 def format_figure(value: float | None) -> str:
-    return number(None if value is None or np.isnan(value) else value)
+    return format_number(None if value is None or np.isnan(value) else value)
 
 
 def print_labels(sentence: str, labels: Sequence[str]) -> None:

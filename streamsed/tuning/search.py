@@ -12,7 +12,7 @@ from streamsed.arrays import Doubles
 from streamsed.detection.card import DecoderSettings
 from streamsed.detection.thresholds import with_threshold
 from streamsed.errors import DataError
-from streamsed.evaluation.event_metrics import SEGMENT_TICKS, in_segments
+from streamsed.evaluation.event_metrics import SEGMENT_TICKS, round_to_segments
 from streamsed.evaluation.names import some_of
 from streamsed.evaluation.timeline import TICKS_PER_FILE, Flags, Ints, SoundsByFile, Spans, spans_by_label
 from streamsed.recordings.replay import Replay
@@ -80,7 +80,7 @@ class _Segments:
 
     def ranges(self, spans: Spans) -> Ints:
         """(2, runs) of the segments that the spans touch."""
-        whole = in_segments(spans)
+        whole = round_to_segments(spans)
         within: Ints = np.stack([whole.onsets, whole.offsets]) % TICKS_PER_FILE // SEGMENT_TICKS
         within += self._starts[whole.files]
         return within
@@ -115,7 +115,7 @@ class _Trials:
         self._firsts, self._stops = np.concatenate(self.ranges, axis=1)
 
     def sums(self, by_segment: Doubles) -> Doubles:
-        """For each candidate, over the segments in which it finds the class."""
+        """For each candidate, the sum over the segments in which it finds the class."""
         running = np.append(0, by_segment.cumsum())
         amounts = running[self._stops] - running[self._firsts]
         return np.bincount(self._steps, amounts, len(THRESHOLDS)).astype(np.float64)

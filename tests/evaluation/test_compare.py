@@ -3,7 +3,7 @@ import json
 import pytest
 from scipy import stats
 
-from streamsed.evaluation.comparison import significance
+from streamsed.evaluation.comparison import compute_significance
 from streamsed.evaluation.results import evaluate
 from support.metric_cases import random_case
 
@@ -36,7 +36,7 @@ def test_runs_of_one_name_are_one_model(runs, command):
 
 def test_tukey_for_two_models_is_the_t_test():
     low, high = [0.3, 0.34, 0.31], [0.33, 0.38, 0.36, 0.35]
-    result = significance({"high": high, "low": low, "once": [0.9]})
+    result = compute_significance({"high": high, "low": low, "once": [0.9]})
     p = stats.ttest_ind(low, high).pvalue
     assert result["anova_p"] == pytest.approx(p)
     assert result["pairs"] == [{"lower": "low", "higher": "high", "p": pytest.approx(p, abs=1e-6)}]
@@ -44,7 +44,7 @@ def test_tukey_for_two_models_is_the_t_test():
 
 def test_a_model_between_two_that_differ():
     groups = {name: [mean - 1, mean, mean + 1] for name, mean in {"c": 4, "a": 0, "b": 2}.items()}
-    assert significance(groups)["order"] == "a <= b <= c"
+    assert compute_significance(groups)["order"] == "a <= b <= c"
 
 
 def test_markdown(runs, command):

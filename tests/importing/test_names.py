@@ -4,7 +4,7 @@ import pytest
 
 from streamsed.errors import DataError
 from streamsed.importing.class_lists import read_class_names
-from streamsed.importing.names import off_by_default, outputs_by_label, typed_labels
+from streamsed.importing.names import make_labels, off_by_default, outputs_by_label
 
 NAMES = ["Bark", "Dishes, pots, and pans", "Café"]
 
@@ -22,7 +22,7 @@ def test_names_become_labels_that_can_be_typed_and_all_differ():
         "Status": "status_2",
         "घंटी": "घंटी",
     }
-    assert typed_labels(list(expected)) == list(expected.values())
+    assert make_labels(list(expected)) == list(expected.values())
 
 
 def test_our_labels_take_the_highest_of_audioset_s_and_the_long_tail_is_off():
