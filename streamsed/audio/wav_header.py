@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
@@ -40,15 +40,16 @@ def _read_at(file: BinaryIO, start: int, size: int) -> bytes:
     return file.read(size)
 
 
-def read_chunk(path: Path, wanted: bytes) -> bytes:
-    """The body of a chunk of metadata. It is empty if there is none, as in a file of another kind."""
+def read_chunks(path: Path, wanted: Collection[bytes]) -> dict[bytes, bytes]:
+    """The bodies of those chunks of metadata that it has. A file of another kind has none."""
     if not path.is_file():  # a pipe can be read only once
-        return b""
+        return {}
     with suppress(OSError), path.open("rb") as file:
-        for name, start, size in walk_chunks(partial(_read_at, file)) if WAV_SIGNATURE.match(file.read(12)) else ():
-            if name == wanted:
-                return _read_at(file, start, min(size, MAX_METADATA_BYTES))
-    return b""
+        chunks = walk_chunks(partial(_read_at, file)) if WAV_SIGNATURE.match(file.read(12)) else ()
+        return {
+            name: _read_at(file, start, min(size, MAX_METADATA_BYTES)) for name, start, size in chunks if name in wanted
+        }
+    return {}
 
 
 def check_wav_length(path: Path) -> WavLength | None:

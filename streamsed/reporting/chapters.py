@@ -95,7 +95,8 @@ def _list_days(calendar: Calendar, hours: Hours, night: Night) -> Iterator[Day]:
 def _knows_quiet_hours(diary: Diary, series: Series) -> bool:
     """Whether the input has a record of listening, and one that accounts for every bout."""
     origins = diary.origins_by_source[series.source]
-    if any(origin.spans and not origin.method for origin in origins) or not len(spans := spans_of(origins)):
+    spans = spans_of(origins, series.label)
+    if not len(spans) or any(origin.spans and not origin.method for origin in origins):
         return False
     starts, ends = merge_spans(spans + np.array([-SPAN_TOLERANCE_SECONDS, SPAN_TOLERANCE_SECONDS]))
     times = series.bouts["start"]

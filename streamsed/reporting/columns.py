@@ -14,6 +14,7 @@ from streamsed.arrays import Doubles
 from streamsed.errors import DataError
 from streamsed.evaluation.cells import column_key, parse_time, quoted
 from streamsed.evaluation.tables import MAX_TITLE_ROWS, SEPARATORS
+from streamsed.label_names import fold_case
 from streamsed.reporting.observations import ROWS_AT_ONCE
 
 T = TypeVar("T")
@@ -68,7 +69,7 @@ class Columns:
 
 
 def _parse_number(text: str) -> float:
-    if text.lower() in NO_VALUE:
+    if (text := fold_case(text)) in NO_VALUE:
         return np.nan
     digits = text.lstrip("-\N{MINUS SIGN}")
     if not (number := parse_time(digits)) or np.isinf(number[0]):
@@ -76,11 +77,15 @@ def _parse_number(text: str) -> float:
     return number[0] if digits == text else -number[0]
 
 
+def _is_blank_or_comment(line: str) -> bool:
+    return line.isspace() or line.lstrip().startswith(("#", "//"))
+
+
 def read_columns(path: Path) -> Iterator[Columns]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             head = list(islice(iter(lambda: file.readline(2**20), ""), MAX_TITLE_ROWS))
-            first = next((line.strip() for line in head if line.strip()), "{")
+            first = next((line.strip() for line in head if not _is_blank_or_comment(line)), "{")
             yield from _read_json(path, chain(head, file)) if first.startswith("{") else _read_csv(path, head, file)
     except UnicodeDecodeError:
         raise DataError(f"{path} is not UTF-8 text; {EXPECTED}. From a spreadsheet, save it as 'CSV UTF-8'") from None
@@ -153,7 +158,7 @@ def _parse_objects(path: Path, numbers: Sequence[int], lines: Sequence[str]) -> 
 
 
 def _read_json(path: Path, lines: Iterator[str]) -> Iterator[Columns]:
-    numbered = (pair for pair in enumerate(lines, 1) if not pair[1].isspace())
+    numbered = (pair for pair in enumerate(lines, 1) if pair[1][0] == "{" or not _is_blank_or_comment(pair[1]))
     while chunk := list(islice(numbered, ROWS_AT_ONCE)):
         numbers, texts = zip(*chunk, strict=True)
         objects = _parse_objects(path, numbers, texts)

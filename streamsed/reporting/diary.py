@@ -123,8 +123,6 @@ def _summarise(events: Records, firsts: Indices) -> Records:
 
 
 def make_diary(found: Observations, selection: Selection, zone: tzinfo) -> Diary:
-    listened_for = {label for origin in found.origins if origin.method for label in origin.method.thresholds}
-    found.labels.numbers(sorted(listened_for))
     sources = Numbering()
     source_numbers = sources.numbers([origin.source for origin in found.origins])
     labels = _choose("label", selection.labels, list(found.labels))

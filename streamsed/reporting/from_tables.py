@@ -31,6 +31,12 @@ def _check_filled(text: str) -> str:
     return text
 
 
+def _parse_label(text: str) -> str:
+    if any(character < " " for character in text):
+        raise ValueError("take out its tab, line break or other control character")
+    return unguard_text(_check_filled(text))
+
+
 def _parse_verdict(text: str) -> Verdict:
     if text.lower() not in VERDICT_BY_WORD:
         raise ValueError("write right or wrong, or leave it empty")
@@ -71,11 +77,13 @@ def _read_events(
     """The events, with `origin` as a number among `files`, and when each one's recording began."""
     events = np.zeros(len(columns), EVENT)
     onsets, offsets = columns.numbers("onset"), columns.numbers("offset")
+    if (is_missing := np.isnan(onsets + offsets)).any():
+        raise columns.error(int(is_missing.argmax()), "it has no onset or no offset; fill that in, or delete the row")
     if not (is_right := (onsets >= 0) & (onsets <= offsets) & (offsets - onsets <= MAX_SECONDS)).all():
         cause = f"the onset and offset must be seconds from 0, in that order, and at most {MAX_DAYS} days apart"
         raise columns.error(int(is_right.argmin()), cause)
     events["origin"] = columns.texts("file", lambda name: files[unguard_file_name(_check_filled(name))])
-    events["label"] = columns.texts("label", lambda label: found.labels[unguard_text(_check_filled(label))])
+    events["label"] = columns.texts("label", lambda label: found.labels[_parse_label(label)])
     events["start"] = starts = _read_starts(columns, zone, found.utc_offsets)
     events["end"], events["clip"] = starts + (offsets - onsets).round(6), -1
     for field in "score", "laeq", "la90":

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from streamsed.errors import DataError, UsageError
+from streamsed.label_names import spelling
 from streamsed.recordings.inputs import MANIFEST_SUFFIX
 from streamsed.recordings.manifest import manifest_path, read_manifest
 from streamsed.reporting.from_history import add_history
 from streamsed.reporting.from_tables import add_tables
-from streamsed.reporting.observations import Observations, Verdict
+from streamsed.reporting.observations import Numbering, Observations, Verdict
 from streamsed.reporting.sources import name_sources
 from streamsed.service.storage.reading import is_history
 
@@ -59,6 +60,22 @@ def _mark_repeated_recordings(found: Observations) -> None:
         events["verdict"][repeated[events["origin"]]] = Verdict.REPEATED
 
 
+def _merge_spellings(found: Observations) -> None:
+    """A label that was typed in several ways takes the model's spelling, or else the commonest."""
+    listened_for = {label for origin in found.origins if origin.method for label in origin.method.thresholds}
+    found.labels.numbers(sorted(listened_for))
+    counts = sum(
+        (np.bincount(events["label"], minlength=len(found.labels)) for events in found.parts),
+        np.zeros(len(found.labels)),
+    )
+    usual = sorted(found.labels, key=lambda label: (label in listened_for, counts[found.labels[label]]))
+    best, merged = {spelling(label.rstrip(".")): label for label in usual}, Numbering()
+    numbers = merged.numbers([best[spelling(label.rstrip("."))] for label in found.labels])
+    for events in found.parts:
+        events["label"] = numbers[events["label"]]
+    found.labels = merged
+
+
 def read_inputs(
     paths: Sequence[Path], zone: tzinfo | None, start: float | None, end: float | None, with_clips: bool
 ) -> Observations:
@@ -69,6 +86,7 @@ def read_inputs(
             add_history(found, path, start, end, with_clips)
         else:
             add_tables(found, path, _list_tables(path), read_manifest(manifest) if manifest else None, zone)
+    _merge_spellings(found)
     _mark_repeated_recordings(found)
     name_sources([origin for origin in found.origins if origin.table])
     return found

@@ -1,5 +1,6 @@
 """Writes the diary as one HTML page, which needs no other file and no script."""
 
+import logging
 import time
 from collections import namedtuple
 from collections.abc import Iterator, Mapping
@@ -21,6 +22,7 @@ from streamsed.reporting.observations import Records, Scale
 
 # A browser opens more only slowly, and nobody prints them.
 MOST_LISTED_BOUTS, MOST_CHARTED_SERIES = 20_000, 12
+log = logging.getLogger(__name__)
 _Bout = namedtuple("_Bout", BOUT.names or ())  # type: ignore[misc]
 
 
@@ -60,6 +62,8 @@ def write_page(file: TextIO, diary: Diary, clip_by_number: Mapping[int, str], ni
     calendar, zone = Calendar(diary), diary.zone
     by_length = sorted(diary.series, key=lambda series: -lengths(series.bouts).sum())
     listed = np.sort(take_highest(diary.bouts, lengths(diary.bouts), MOST_LISTED_BOUTS), order="number")
+    if len(listed) < len(diary.bouts):
+        log.warning("The page lists only the %s longest bouts; a .csv lists them all.", f"{len(listed):,}")
     environment = Environment(
         loader=PackageLoader("streamsed.reporting"),
         autoescape=True,

@@ -116,6 +116,8 @@ def write_report(request: Request) -> None:
                 write_bout_table(file, diary, clips)
     for line in (*describe_left_out(diary.found.left_out), *diary.found.warnings):
         log.warning("%s", line)
+    if is_page and any(origin.table and origin.spans and not origin.method for origin in diary.found.origins):
+        log.warning("To show quiet hours, the model and its thresholds, write the table with `tag --output FILE`.")
     bouts, seconds = format_count(len(diary.bouts), "bout"), format_length(lengths(diary.bouts).sum())
     events = format_count(diary.bouts["events"].sum(), "event")
     log.info("%s: %s from %s, lasting %s in all; times are in %s", request.out, bouts, events, seconds, diary.zone)

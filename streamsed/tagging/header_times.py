@@ -3,9 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
-from streamsed.audio.wav_header import read_chunk
 from streamsed.errors import UsageError
 from streamsed.local_time import UnclearTimeError, find_zone, parse_clock_time
 
@@ -17,13 +15,13 @@ _GUANO_FIELD = re.compile(r"^\s*(Timestamp|TE)\s*:(.*)$", re.MULTILINE)
 # OriginationDate and OriginationTime, which may have any character between their numbers.
 _BEXT_ORIGINATION = slice(320, 338)
 _BEXT_TIME = re.compile(rb"(\d{4})\D(\d\d)\D(\d\d)(\d\d)\D(\d\d)\D(\d\d)")
+TIME_CHUNKS = b"guan", b"bext"  # of a WAV file
 FIRST_REAL_YEAR = 1990  # a writer with no clock leaves 1904 or 1970
-_NO_SUCH_DATE = "the date in its header does not exist"
 
 
-def read_recorder_time(path: Path, metadata: Mapping[str, str]) -> datetime | None:
+def read_recorder_time(chunks: Mapping[bytes, bytes], metadata: Mapping[str, str]) -> datetime | None:
     """From an AudioMoth's comment or from GUANO, which say when the recording began."""
-    guano = read_chunk(path, b"guan").decode("utf-8", "replace")
+    guano = chunks.get(b"guan", b"").decode("utf-8", "replace")
     fields = {key: value.strip("\0 \t\r") for key, value in _GUANO_FIELD.findall(guano)}
     if fields.get("TE", "1") not in ("", "0", "1", "1.0"):
         raise UnclearTimeError("it is time-expanded, by its GUANO header")
@@ -33,13 +31,15 @@ def read_recorder_time(path: Path, metadata: Mapping[str, str]) -> datetime | No
             return clock.replace(tzinfo=find_zone(header[4] or "UTC")) + timedelta(seconds=float(header[2] or 0))
         return parse_clock_time(fields["Timestamp"]) if fields.get("Timestamp") else None
     except (ValueError, UsageError):
-        raise UnclearTimeError(_NO_SUCH_DATE) from None
+        raise UnclearTimeError("the date in its header does not exist") from None
 
 
-def read_creation_time(path: Path, metadata: Mapping[str, str], duration_seconds: float) -> datetime | None:
+def read_creation_time(
+    chunks: Mapping[bytes, bytes], metadata: Mapping[str, str], duration_seconds: float
+) -> datetime | None:
     """From Broadcast WAV or a container's tags. They say when the file was made, which an editor may have changed."""
     try:
-        if bext := _BEXT_TIME.fullmatch(read_chunk(path, b"bext")[_BEXT_ORIGINATION]):
+        if bext := _BEXT_TIME.fullmatch(chunks.get(b"bext", b"")[_BEXT_ORIGINATION]):
             clock = parse_clock_time("{}-{}-{} {}:{}:{}".format(*map(bytes.decode, bext.groups())))
         elif apple := metadata.get("com.apple.quicktime.creationdate"):  # unlike creation_time, it outlasts an export
             clock = parse_clock_time(apple)

@@ -7,9 +7,10 @@ from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Self
 
+from streamsed.audio.wav_header import read_chunks
 from streamsed.errors import UsageError
 from streamsed.local_time import UnclearTimeError, find_zone, parse_clock_time, unix_seconds
-from streamsed.tagging.header_times import read_creation_time, read_recorder_time
+from streamsed.tagging.header_times import TIME_CHUNKS, read_creation_time, read_recorder_time
 from streamsed.tagging.name_times import compile_time_format, find_time_in_name
 
 AUDIOMOTH_TRIGGERED_NAME = re.compile(r"(^|_)\d{6}T\.WAV$", re.IGNORECASE)
@@ -50,9 +51,10 @@ def _find_seconds(
         if not (named := find_time_in_name(path, compile_time_format(options.name_format), today)):
             raise UnclearTimeError("its name does not fit --time-format")
         return unix_seconds(named.clock, options.zone)
-    if recorded := read_recorder_time(path, metadata):
+    chunks = read_chunks(path, TIME_CHUNKS)
+    if recorded := read_recorder_time(chunks, metadata):
         return unix_seconds(recorded, options.zone)
-    created = read_creation_time(path, metadata, duration_seconds)
+    created = read_creation_time(chunks, metadata, duration_seconds)
     try:
         if not (named := find_time_in_name(path, None, today)):
             return unix_seconds(created, options.zone) if created else None

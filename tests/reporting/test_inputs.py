@@ -64,6 +64,12 @@ def test_a_faulty_table_gets_its_row_and_the_cause(tmp_path, capsys, suffix, old
     assert cause in capsys.readouterr().err
 
 
+def test_a_label_typed_in_another_way_is_the_same_label(tmp_path):
+    events = [event(1, 2, "Dog."), event(3, 4), event(5, 6), event(7, 8, "DOG")]
+    table = write_table(tmp_path / "events.csv", {"a.wav": ("2026-07-06 22:00+01:00", 1, events)}, manifest=False)
+    assert [(bout["label"], bout["events"]) for bout in list_bouts(tmp_path, table)] == [("dog", "4")]
+
+
 def test_from_recordings_to_a_diary_with_clips(tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
     sound = np.tile(demo_samples(), 2)[: 20 * RATE]
