@@ -12,7 +12,7 @@ import numpy as np
 
 from streamsed.arrays import Doubles
 from streamsed.errors import DataError
-from streamsed.evaluation.cells import column_key, parse_time, quoted
+from streamsed.evaluation.cells import column_key, parse_time, quote
 from streamsed.evaluation.tables import MAX_TITLE_ROWS, SEPARATORS
 from streamsed.label_names import fold_case
 from streamsed.reporting.observations import ROWS_AT_ONCE
@@ -53,7 +53,7 @@ class Columns:
                 converted[cell] = convert(text)
             except ValueError as error:
                 raise self.error(
-                    cells.index(cell), f"the {field} is {quoted(text) if text else 'empty'}; {error}"
+                    cells.index(cell), f"the {field} is {quote(text) if text else 'empty'}; {error}"
                 ) from None
         return list(map(converted.__getitem__, cells))
 
