@@ -14,6 +14,7 @@ from streamsed.reporting.diary import Diary, Series, lengths
 from streamsed.reporting.observations import Records, Scale
 
 OUTSTANDING_BOUTS = 5
+SKIPPED_HOUR = "\N{EN DASH}"  # marks the one that the clocks jump over
 SHADE_MINUTES = 1, 5, 15, 30  # an hour with this much of bouts gets the next darker shade
 FEWEST_FOLDED_DAYS = 4  # days running with no recording, which then share a row
 # Recorders take a few seconds to begin the next file.
@@ -26,7 +27,7 @@ class Cell(NamedTuple):
 
     hour: int
     shade: int  # 0 if there was no bout
-    minutes: str
+    text: str
     missing: float  # the share of it that was not recorded
 
 
@@ -73,10 +74,12 @@ def _add_up(hours: Hours, days: slice, night: Night) -> Totals:
 def _list_cells(calendar: Calendar, hours: Hours, day: int) -> Iterator[Cell]:
     columns = calendar.seconds[day], hours.bouts[day], hours.bout_seconds[day], hours.recorded_seconds[day]
     for hour, (length, bouts, seconds, recorded) in enumerate(zip(*(each.tolist() for each in columns), strict=True)):
-        if length:
-            shade = 1 + bisect_right(SHADE_MINUTES, seconds / 60) if bouts or seconds else 0
-            minutes = "" if not shade else "<1" if seconds < 60 else str(round(seconds / 60))
-            yield Cell(hour, shade, minutes, 0 if recorded >= WHOLE_HOUR_SHARE * length else 1 - recorded / length)
+        missing = 0 if recorded >= WHOLE_HOUR_SHARE * length else 1 - recorded / length
+        if bouts or seconds:
+            minutes = round(seconds / 60) if seconds >= 60 else 0
+            yield Cell(hour, 1 + bisect_right(SHADE_MINUTES, minutes), str(minutes or "<1"), missing)
+        else:
+            yield Cell(hour, 0, "" if length else SKIPPED_HOUR, missing)
 
 
 def _list_days(calendar: Calendar, hours: Hours, night: Night) -> Iterator[Day]:

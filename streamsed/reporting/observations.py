@@ -69,7 +69,7 @@ class EventClip(NamedTuple):
     start: float
 
 
-@dataclass
+@dataclass(slots=True)
 class Origin:
     """A recording, or a stream."""
 

@@ -69,11 +69,14 @@ class Page(HTMLParser):
         self._cell = None if self._cell is None else self._cell + data
 
     def chart_row(self, day):
-        """A character for each hour: / not recorded, ~ in part, . quiet, or else its shade."""
+        """A character for each hour: / not recorded, ~ in part, . quiet, - skipped, or else its shade."""
         row = re.search(rf'<text class="day"[^>]*>{day}</text>(.*?)</g>', self.html, re.DOTALL)[1]
         marks = ""
         for cell in row.split('<rect class="s')[1:]:
             missing = re.search(r'"missing".*? width="([\d.]+)"', cell)
+            if "\N{EN DASH}" in cell:
+                marks += "-"
+                continue
             marks += cell[0] if cell[0] != "0" else "." if not missing else "/" if float(missing[1]) == 27 else "~"
         return marks
 

@@ -95,7 +95,7 @@ def test_days_of_23_and_25_hours(tmp_path):
         ["Mon 30 Mar 2026 to Sat 24 Oct 2026", "Not recorded"],
         ["Sun 25 Oct 2026 (25 hours)", "25 h 00 min"],
     ]
-    assert diary.chart_row("Sun 29 Mar 2026") == "11" + "." * 21
+    assert diary.chart_row("Sun 29 Mar 2026") == "1-1" + "." * 21
     assert diary.chart_row("Sun 25 Oct 2026") == ".2" + "." * 22
     assert [row[2:5] for row in diary.tables["All bouts"][1:]] == [
         ["00:59:50", "02:00:20", "30 s"],
