@@ -1,4 +1,4 @@
-"""`streamsed teach`: adds a class to a model, from a few recordings."""
+"""`streamsed teach`: adds a class to a model from a few recordings, or corrects one that it has."""
 
 import argparse
 import logging
@@ -11,7 +11,8 @@ from streamsed.detection.model import Model, load_model
 from streamsed.errors import AudioError, UsageError
 from streamsed.label_names import spelling
 from streamsed.recordings.inputs import find_recordings
-from streamsed.teaching.report import format_report
+from streamsed.teaching.correct import built_in_label, correct
+from streamsed.teaching.report import format_correction, format_report
 from streamsed.teaching.teach import teach
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="PATH",
-        help="recordings or folders that do not hold the sound, and must not set it off",
+        help="recordings or folders that do not hold the sound, and must not set it off; alone, they correct a class",
     )
     add_out_flags(parser)
     add("--replace", action="store_true", help="forget what this label was taught before")
@@ -59,6 +60,9 @@ def _model(name: str | None, out: Path, replaced: str | None) -> Model:
     model = load_model(name)
     remedy = "leave out --model to add to it, or choose another --out"
     check_taught_classes(out, lambda each: each in model.card.taught or spelling(each.label) == replaced, remedy)
+    corrected = earlier.card.corrected.items() - model.card.corrected.items()
+    if lost := sorted(label for label, _ in corrected if spelling(label) != replaced):
+        raise UsageError(f"{out} has corrections of {', '.join(lost)}, which would be lost: {remedy}")
     return model
 
 
@@ -67,9 +71,15 @@ def _teach(arguments: argparse.Namespace) -> int:
     clips, negatives = _paths(arguments.clips), _paths(arguments.negatives)
     if both := set(clips) & set(negatives):
         raise UsageError(f"{min(both)} is both a clip and under --not: keep the two apart")
-    result = teach(model, arguments.label, clips, negatives, afresh=arguments.replace, options=run_options(arguments))
-    save_as(result.model, arguments)
-    print(format_report(result))
+    afresh, options = arguments.replace, run_options(arguments)
+    if negatives and not clips and (label := built_in_label(arguments.label, model)):
+        model, found = correct(model, label, negatives, afresh=afresh, options=options)
+        report = format_correction(label, found, model.card.corrected[label])
+    else:
+        result = teach(model, arguments.label, clips, negatives, afresh=afresh, options=options)
+        model, report = result.model, format_report(result)
+    save_as(model, arguments)
+    print(report)
     log.info("Wrote %s: use it with --model", arguments.out)
     return 0
 

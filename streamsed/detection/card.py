@@ -176,6 +176,7 @@ class Card:
     off_by_default: tuple[str, ...] = ()  # classes that are reported only when they are asked for by name
     notes: tuple[str, ...] = ()  # sentences for the card's text
     taught: tuple[TaughtClass, ...] = ()
+    corrected: dict[str, int] = field(default_factory=dict)  # by class: how many false alarms it holds back
     format: int = MODEL_FORMAT
 
     @property

@@ -58,7 +58,12 @@ class _ClassDecoder:
     def __init__(self, label: str, settings: DecoderSettings, clock: Clock, early_lead: int) -> None:
         self.state = IDLE
         self.run: _FrameRun | None = None
-        self._label, self._clock, self._lead = label, clock, early_lead
+        self.label, self._clock, self._lead = label, clock, early_lead
+        self._alerts: deque[tuple[int, float]] = deque()  # frames to come whose early score is high, with that score
+        self.configure(settings)
+
+    def configure(self, settings: DecoderSettings) -> None:
+        clock = self._clock
         self._min_frames = round(settings.min_seconds / clock.frame_seconds)
         self._gap_frames = round(settings.gap_seconds / clock.frame_seconds)
         self._lasting_frames = round(settings.lasting_seconds / clock.frame_seconds)
@@ -68,7 +73,6 @@ class _ClassDecoder:
         self._lasting_release = min(lasting, self._release)
         # An early threshold may lie below the class's own. Its scores are then drawn towards 1, to the same scale.
         self._early_scale = min(1.0, (1 - settings.threshold) / max(1e-6, 1 - settings.early_threshold))
-        self._alerts: deque[tuple[int, float]] = deque()  # frames to come whose early score is high, with that score
 
     def step(self, frame: int, score: float, early_score: float, level: float, decided: Decided) -> None:
         """Takes one frame, and adds what it settles to `decided`. `early_score` is of the frame `early_lead` on."""
@@ -109,7 +113,7 @@ class _ClassDecoder:
         if self.state in (ACTIVE, LASTING):
             onset, offset = self._clock.at(run.first), self._clock.at(run.stop)
             peak, early_only = max(run.peak_score, run.peak_alert), run.peak_score <= self._threshold
-            decided.append((frame, Event(self._label, onset, offset, peak, run.level_dbfs, early_only)))
+            decided.append((frame, Event(self.label, onset, offset, peak, run.level_dbfs, early_only)))
         self.run = None
         if self.state is not EXPECTED:  # whose onset is out, and belongs to the run that is still to come
             self.state = IDLE
@@ -119,7 +123,7 @@ class _ClassDecoder:
         first, alert = self._alerts[0] if self._alerts else (0, 0.0)
         run = self.run or _FrameRun(first, first)
         peak = max(run.peak_score, run.peak_alert, alert)
-        return Event(self._label, self._clock.at(run.first), None, peak, max(run.level_dbfs, level))
+        return Event(self.label, self._clock.at(run.first), None, peak, max(run.level_dbfs, level))
 
 
 class Decoder:
@@ -127,10 +131,17 @@ class Decoder:
 
     def __init__(self, settings: Mapping[str, DecoderSettings], clock: Clock, early_lead: int = 0) -> None:
         self._classes = [_ClassDecoder(label, each, clock, early_lead) for label, each in settings.items()]
-        self._releases = np.array([each.release for each in settings.values()], np.float32)
-        self._early_thresholds = np.array([each.early_threshold for each in settings.values()], np.float32)
+        self.configure(settings)
         self._busy: set[int] = set()  # the classes that are not idle
         self._clock, self._frames = clock, 0
+
+    def configure(self, settings: Mapping[str, DecoderSettings]) -> None:
+        """Takes new settings for its classes. Events that are open go on under them."""
+        own = [settings[decoder.label] for decoder in self._classes]
+        for decoder, each in zip(self._classes, own, strict=True):
+            decoder.configure(each)
+        self._releases = np.array([each.release for each in own], np.float32)
+        self._early_thresholds = np.array([each.early_threshold for each in own], np.float32)
 
     def push(self, scores: Floats, early_scores: Floats | None, levels: Floats) -> Decided:
         """Takes (frames, classes) scores. An idle class skips to the next frame that could end its idleness."""

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from streamsed.arrays import Floats
 from streamsed.detection.analysis import analyse
+from streamsed.detection.corrections import Corrections
 from streamsed.detection.events import Update
 from streamsed.detection.imported import ImportedScorer
 from streamsed.detection.layout import Layout
@@ -39,14 +40,20 @@ log = logging.getLogger(__name__)
 class Engine:
     """Runs a model, given as a name or a path or loaded, on any number of streams. One thread at a time may use it.
 
-    With `embed`, updates carry the members' embeddings.
+    With `embed`, updates carry the members' embeddings: of all, or of those with these numbers.
     """
 
     def __init__(
-        self, model: Model | str | Path | None = None, options: RunOptions | None = None, *, embed: bool = False
+        self,
+        model: Model | str | Path | None = None,
+        options: RunOptions | None = None,
+        *,
+        embed: bool | frozenset[int] = False,
     ) -> None:
         model = model if isinstance(model, Model) else load_model(model)
-        self.model, self._options, self._embed = model, options or RunOptions(), embed
+        self.model, self._options = model, options or RunOptions()
+        self._embed = frozenset(range(len(model.card.members))) if embed is True else embed or frozenset()
+        self._corrections = Corrections.of(model)
         if self._options.provider not in PROVIDERS:
             raise SettingsError(f"the provider must be one of {', '.join(PROVIDERS)}, not {self._options.provider!r}")
         if self._options.threads < 1:
@@ -57,7 +64,7 @@ class Engine:
         self._scorers = self._open_scorers(self.provider)
         if self._options.provider == "auto" and has_cuda_build():
             self._take_cuda_if_faster()
-        self._layout = Layout(model, self._scorers, embed)
+        self._layout = Layout(model, self._scorers, self._embed, self._corrections)
         self.frame_seconds = model.card.finest_member.score_seconds
         # How many frames before its scores a class's early scores come, at most.
         self.early_lead = max(self._layout.early_lead([number]) or 0 for number in range(len(self._scorers)))
@@ -74,6 +81,10 @@ class Engine:
         options = options or StreamOptions()
         decoder = decoder_settings(self.model.card, options)
         return Stream(self._layout, decoder, sample_rate, start_seconds, patient, options.calibration_db)
+
+    def set_thresholds(self, stream: Stream, options: StreamOptions) -> None:
+        """From the next frame on. `options` must choose the labels that the stream was opened with."""
+        stream.set_decoder(decoder_settings(self.model.card, options))
 
     def step(self, samples: Mapping[Stream, ArrayLike], ending: Collection[Stream] = ()) -> dict[Stream, Update]:
         """Samples are float or integer, (n,) or (n, channels). A stream in `ending` is scored to its last sample."""
@@ -101,9 +112,11 @@ class Engine:
 
     def _open_scorers(self, provider: str) -> list[Scorer]:
         card, options = self.model.card, replace(self._options, provider=provider)
-        taught = {each.member for each in card.taught}
+        embedding = {*self._embed, *(each.member for each in card.taught)}
+        if self._corrections:
+            embedding.add(self._corrections.space.member)
         return [
-            SCORER_BY_KIND[member.kind](self.model, number, options, self._embed or number in taught)
+            SCORER_BY_KIND[member.kind](self.model, number, options, number in embedding)
             for number, member in enumerate(card.members)
         ]
 
@@ -122,7 +135,7 @@ class Engine:
 
     def _trial(self, scorers: Sequence[Scorer]) -> float:
         """The best time of three for a few seconds of sound. The first also warms the provider up."""
-        self._layout, rate, times = Layout(self.model, scorers, self._embed), self.model.sample_rate, []
+        self._layout, rate, times = Layout(self.model, scorers, self._embed, None), self.model.sample_rate, []
         clicks = np.random.default_rng(0).standard_cauchy(TRIAL_SECONDS * rate)  # ever changing, so every member runs
         for _ in range(3):
             began = time.perf_counter()

@@ -30,6 +30,8 @@ class Event:
     lafmax: float | None = None
     la90: float | None = None
     level_unit: str = UNCALIBRATED
+    held_back: str | None = None  # the reason, which only `listen` sets; see gate.py
+    held_back_by: str | None = None
 
     def level_fields(self) -> dict[str, float | str | None]:
         """The A-weighted levels as messages and tables give them."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsed.arrays import Indices
+from streamsed.detection.corrections import Corrections
 from streamsed.detection.features import FrontEnd, FrontEndSettings
 from streamsed.detection.fusion import Fusion, fusions
 from streamsed.detection.model import Model
@@ -27,8 +28,11 @@ class Choice(NamedTuple):
 
 
 class Layout:
-    def __init__(self, model: Model, scorers: Sequence[Scorer], embed: bool) -> None:
+    def __init__(
+        self, model: Model, scorers: Sequence[Scorer], embed: frozenset[int], corrections: Corrections | None
+    ) -> None:
         self.card, self.scorers, self.embed = model.card, scorers, embed
+        self.corrections = corrections
         self._model, members = model, model.card.members
         self.finest = model.card.finest_member
         self.paces = [self.finest.score_seconds / member.score_seconds for member in members]

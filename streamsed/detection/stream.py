@@ -15,9 +15,11 @@ from streamsed.detection.clock import Clock
 from streamsed.detection.events import Event, Update
 from streamsed.detection.features import FeatureStream
 from streamsed.detection.frame_queue import FrameQueue
+from streamsed.detection.gate import HoldBackGate
 from streamsed.detection.intake import Intake
 from streamsed.detection.layout import Choice, Layout
 from streamsed.detection.loudness import LevelMeter, Levels
+from streamsed.detection.recent_frames import RecentFrames
 from streamsed.detection.scorer import Frames, Request
 from streamsed.detection.taught import Pool
 
@@ -57,7 +59,12 @@ class Stream:
             for labels, inputs in self._inputs(choice)
         ]
         embedding = [number for number, scorer in enumerate(layout.scorers) if scorer.embedding_units]
-        self._embeddings = self._queues_of(embedding if layout.embed else (), "embeddings")
+        self._embeddings = self._queues_of([number for number in embedding if number in layout.embed], "embeddings")
+        self._recent, self._gate = RecentFrames(), None
+        self._compared: list[FrameQueue] = []  # the embeddings that the model's corrections read
+        if layout.corrections and layout.corrections.by_label.keys() & decoder.keys():
+            self._gate = HoldBackGate(layout.corrections, self._recent)
+            self._compared = self._queues_of([layout.corrections.space.member], "embeddings")
         self._has_early_scores = any(group.inputs.early for group in self._groups)
         self._finished = 0
         no_scores = np.zeros((0, len(self.labels)), np.float32)
@@ -89,6 +96,11 @@ class Stream:
     def recent_levels(self, seconds: float) -> Levels | None:
         """The A-weighted levels of the last `seconds`, up to five minutes. None before any sound."""
         return self._meter.measure_recent(seconds)
+
+    def set_decoder(self, decoder: Mapping[str, DecoderSettings]) -> None:
+        self.thresholds = {label: settings.threshold for label, settings in decoder.items()}
+        for group in self._groups:
+            group.decoder.configure(decoder)
 
     def is_due(self, checked: Floats) -> bool:
         """Whether these samples may finish a frame."""
@@ -143,7 +155,7 @@ class Stream:
         for (number, part), queue in self._queues.items():
             queue.add(getattr(finished[number], part))
         final_length = self._clock.length(self._clock.frame_seconds) if self.ended else None
-        decided, readable = [], [each.ready for each in self._embeddings]
+        decided, readable = [], [each.ready for each in (*self._embeddings, *self._compared)]
         self._due_seconds = math.inf
         for place, group in enumerate(self._groups):
             for frame, event in group.advance(final_length):
@@ -172,6 +184,10 @@ class Stream:
         late, early = zip(*[group.take(first, stop) for group in self._groups], strict=True)
         scores, levels = self._in_order(late), self._levels.take(first, stop)
         embeddings = _side_by_side([each.read(first, stop) for each in self._embeddings] or [scores[:, :0]])
+        if self._gate:
+            compared = self._compared[0].read(first, stop)
+            self._recent.push(Update([], scores, levels, None, compared, self._clock, first))
+            events = [event for event in self._gate.push(events, self.ended) if not event.held_back]
         for queue in self._queues.values():
             queue.drop_before(stop)
         early_scores = self._in_order(early) if self._has_early_scores else None

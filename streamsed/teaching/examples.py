@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from streamsed.arrays import Doubles, Floats
+from streamsed.detection.embedding_space import dequantise, quantise
 from streamsed.detection.model import Model
 from streamsed.detection.stored import read_array, with_arrays
 from streamsed.detection.taught import Whitening, normalise
 from streamsed.teaching.augmentation import augment
 from streamsed.teaching.embedder import Embedded, Embedder, subsample
 from streamsed.teaching.finding import ExampleClip
-from streamsed.teaching.reference import dequantise, quantise
 
 MOST_EMBEDDINGS_PER_VIEW = 48
 AUGMENTED_SECONDS = 7.0

@@ -9,12 +9,12 @@ from typing import Self
 
 import numpy as np
 import soxr
-from numpy.typing import NDArray
 
 from streamsed.arrays import Floats, Indices
 from streamsed.audio.media import Media, mix_down, read_audio
 from streamsed.bundled import DEMO_RECORDING
 from streamsed.detection.card import ImportedMember, Member
+from streamsed.detection.embedding_space import choose_unlike, dequantise, quantise
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
 from streamsed.detection.stored import has_array, read_array, with_arrays
@@ -32,17 +32,6 @@ MOMENTS_PER_SOUND = 10  # that those are chosen from
 DIMENSIONS = 192
 SHRINKAGE = 0.3  # keeps the directions in which the reference hardly varies from being blown up
 RECORDED = "recorded"  # the name of the array that says how many of the sounds are real
-
-
-def quantise(embeddings: Floats) -> NDArray[np.int8]:
-    """To int8, at any length: `dequantise` scales it back to 1."""
-    peaks = np.maximum(np.abs(embeddings).max(-1, keepdims=True), 1e-9)
-    narrow: NDArray[np.int8] = (127 * embeddings / peaks).round().astype(np.int8)
-    return narrow
-
-
-def dequantise(embeddings: NDArray[np.int8]) -> Floats:
-    return normalise(embeddings.astype(np.float32))
 
 
 @dataclass(frozen=True)
@@ -130,14 +119,6 @@ def _fit_whitening(moments: Floats) -> Whitening:
     return Whitening(mean, (matrix / np.abs(matrix).max()).astype(np.float16).astype(np.float32))
 
 
-def _choose_unlike(embeddings: Floats) -> Floats:
-    """The first, and then each time the one that is least like those before."""
-    chosen = [0]
-    while len(chosen) < EMBEDDINGS_PER_SOUND:
-        chosen.append(int((embeddings @ embeddings[chosen].T).max(1).argmin()))
-    return embeddings[chosen]
-
-
 def with_reference_sounds(
     model: Model, paths: Iterable[Path], options: RunOptions | None = None, most: int = MOST_SOUNDS
 ) -> Model:
@@ -162,7 +143,8 @@ def with_reference_sounds(
         kinds.append(kind)
         moments.append(np.concatenate([random.choice(each, MOMENTS_PER_SOUND // 2) for each in (sounding, anywhere)]))
     whitening = _fit_whitening(np.concatenate(moments))
-    embeddings = np.array([_choose_unlike(normalise((own - whitening.mean) @ whitening.matrix)) for own in moments])
+    whitened = (normalise((own - whitening.mean) @ whitening.matrix) for own in moments)
+    embeddings = np.array([own[choose_unlike(own, EMBEDDINGS_PER_SOUND)] for own in whitened])
     names = sorted(set(kinds))
     return with_arrays(
         model,

@@ -2,6 +2,8 @@
 
 import textwrap
 from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -36,7 +38,7 @@ def _trial(result: TeachingResult) -> str:
         f"{len(augmentations)} copies of them, trimmed or in other rooms and noise."
     )
     if 2 * hits <= len(left_out):
-        return f"{trial} That is weak: check the seconds above, and teach it again with more clips."
+        return f"{trial} That is weak: check that the clips hold the sound, and teach it again with more."
     return trial
 
 
@@ -60,3 +62,18 @@ def format_report(result: TeachingResult) -> str:
     ]
     parts = [_clip_table(result), *(textwrap.fill(text, WIDTH, break_long_words=False) for text in sentences)]
     return "\n\n".join(filter(None, parts))
+
+
+def summarise(result: TeachingResult) -> str:
+    """How far the class can be trusted, with no word of files."""
+    return f"{_trial(result)} {_false_alarms(result)}"
+
+
+def format_correction(label: str, found: Mapping[Path, int], total: int) -> str:
+    """What `correct` found in each recording, and how many false alarms the class holds back in all."""
+    rows = [["recording", "false alarms"], *([path.name, str(count)] for path, count in found.items())]
+    sentence = (
+        f"{label} now holds back whatever sounds like one of its false alarms ({total} in all). Its onsets come "
+        "most of a second later, and real ones that sound much like those are lost too."
+    )
+    return f"{table(rows)}\n\n{textwrap.fill(sentence, WIDTH)}"

@@ -49,20 +49,21 @@ class TeachingResult:
 
 
 def check_label(label: str, card: Card) -> str:
-    """As the model spells it, if it has it. A class that only a tagger has may be taught, and then gives way."""
+    """As the model spells it, if it has it. A tagger's class, or a network's further one, gives way to the taught."""
     label = unicodedata.normalize("NFC", label)
     if not LABEL.fullmatch(label[:1] + "".join("a" if is_word_character(each) else each for each in label[1:])):
         raise UsageError(
             f"{label!r} is no label: give the sound's name first, in up to 64 letters, digits, spaces, _ and -"
         )
     known = find_label(label, card.classes)
-    if spelling(label) in RESERVED_LABELS or any(known in member.classes for member in card.trained_members):
-        owner = (
-            f"a class that {card.name} was trained on"
-            if spelling(label) not in RESERVED_LABELS
-            else "a word that streamsed uses itself"
-        )
-        raise UsageError(f"{label} is {owner}: choose another label, such as my_{spelling(label)}")
+    if spelling(label) in RESERVED_LABELS:
+        raise UsageError(f"{label} is a word that streamsed uses itself: choose another label, such as my_{label}")
+    for member in card.trained_members:
+        if known in member.classes and known not in member.training.get("recipe", {}).get("further_classes", ()):
+            raise UsageError(
+                f"{label} is a class that {card.name} was trained on: choose another label, such as "
+                f"my_{spelling(label)}, or give only --not recordings, to correct it"
+            )
     return known or label
 
 
@@ -71,7 +72,7 @@ def _seconds(path: Path) -> float:
         return media.duration_seconds or 0.0
 
 
-def _check_length(paths: Sequence[Path], minutes: int, what: str, remedy: str) -> None:
+def check_length(paths: Sequence[Path], minutes: int, what: str, remedy: str) -> None:
     seconds = 0.0
     for path in paths:
         seconds += _seconds(path)
@@ -121,15 +122,16 @@ def _augment_negatives(
             yield subsample(embedded.whiten(whitening), embedded.frame_seconds)
 
 
-def _with_class(model: Model, taught: TaughtClass) -> Model:
+def with_class(model: Model, taught: TaughtClass) -> Model:
     card, label = model.card, taught.label
     if label in card.classes and all(each.label != label for each in card.taught):
-        log.info("From now on %s is your sound, in place of the tagger's class of that name", label)
+        log.info("From now on %s is your sound, in place of the built-in class of that name", label)
         off = tuple(each for each in card.off_by_default if each != label)
         by_class = {name: own for name, own in card.evaluation.get("classes", {}).items() if name != label}
         card = replace(card, off_by_default=off, evaluation=card.evaluation and card.evaluation | {"classes": by_class})
     elif card.decoder.get(label, DECODER) != DECODER:
         log.warning("The threshold that was tuned for %s no longer fits it: tune it again", label)
+    card = replace(card, corrected={name: count for name, count in card.corrected.items() if name != label})
     by_label = {each.label: each for each in card.taught} | {label: taught}
     classes = tuple(dict.fromkeys([*card.classes, label]))
     card = replace(card, classes=classes, taught=tuple(by_label.values()), decoder=card.decoder | {label: DECODER})
@@ -152,8 +154,8 @@ def teach(
         raise UsageError(f"name some recordings of {label}, as in: streamsed teach {label} a.wav b.wav c.wav")
     if len(paths) > MOST_CLIPS:
         raise AudioError(f"{len(paths)} clips are over the limit of {MOST_CLIPS}: use `streamsed train` for so many")
-    _check_length(paths, MOST_CLIP_MINUTES, "the clips", "cut them to the sound, or use `streamsed train`")
-    _check_length(not_paths, MOST_NEGATIVE_MINUTES, "the --not recordings", "give some now, and teach again with more")
+    check_length(paths, MOST_CLIP_MINUTES, "the clips", "cut them to the sound, or use `streamsed train`")
+    check_length(not_paths, MOST_NEGATIVE_MINUTES, "the --not recordings", "give some now, and teach again with more")
     member, random = model.card.members[number], np.random.default_rng(0)
     check_band(label, paths, [member.front_end])
     embedder, known = Embedder(model, number, options), before.clips if before else ()
@@ -184,7 +186,7 @@ def teach(
     taught = TaughtClass(label, number, tuple(fitted.direction.tolist()), fitted.min_cosine, (*known, *clips), hits)
     kept = replace(examples, negatives=choose_nearest(examples.negatives, fitted.direction, KEPT_NEGATIVES))
     return TeachingResult(
-        _with_class(kept.store_in(model, label), taught),
+        with_class(kept.store_in(model, label), taught),
         taught,
         fitted,
         reference,

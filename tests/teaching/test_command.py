@@ -147,3 +147,9 @@ def test_export_does_not_write_over_a_taught_class(mine, tmp_path, capsys):
 def test_a_label_may_have_combining_marks(label):
     composed = unicodedata.normalize("NFC", label)
     assert teaching.check_label(label, load_model().card) == as_file_name(composed) == composed
+
+
+def test_a_further_class_of_a_network_gives_way_to_a_taught_one():
+    card = load_model("home-10s").card
+    assert "clapping" in card.members[0].classes
+    assert teaching.check_label("Clapping", card) == "clapping"

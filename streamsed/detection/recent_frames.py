@@ -1,0 +1,73 @@
+"""The last seconds of a stream's frames, for looking back at an event."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamsed.arrays import Floats
+from streamsed.detection.embedding_space import EmbeddingSpace
+from streamsed.detection.events import Update
+from streamsed.detection.features import SILENCE_DBFS
+
+KEPT_SECONDS = 6.5
+
+
+class RecentFrames:
+    """Keeps whole updates and joins them only when asked, so that a stream with no event pays next to nothing.
+
+    Times are on the stream's clock. One that is out of reach stands for the nearest that is kept.
+    """
+
+    def __init__(self) -> None:
+        self.until = -np.inf  # the end of the last frame
+        self._updates: deque[Update] = deque()
+
+    def push(self, update: Update) -> None:
+        if count := len(update.scores):
+            updates, clock = self._updates, update.clock
+            updates.append(update)
+            first_needed = update.first_frame - KEPT_SECONDS / clock.frame_seconds
+            while len(updates) > 1 and updates[1].first_frame <= first_needed:
+                updates.popleft()
+            self.until = clock.start_seconds + (update.first_frame + count) * clock.frame_seconds + 1e-6
+
+    def embed(self, space: EmbeddingSpace, ends: Sequence[float]) -> Floats:
+        """A vector for the window that ends at each of these times, which must rise."""
+        if not self._updates:
+            return np.zeros((0, space.dimensions), np.float32)
+        stops = [self._frame(end) for end in ends]
+        first = max(stops[0] - space.window_frames, self._updates[0].first_frame)
+        rows = self._read("embeddings", first, stops[-1])
+        frames = np.arange(first, stops[-1])
+        ends_at = np.array(stops)[:, None]
+        inside = ((frames < ends_at) & (frames >= ends_at - space.window_frames)).astype(np.float32)
+        return space.project(inside @ rows / inside.sum(1, keepdims=True))
+
+    def peak_scores(self, column: int, spans: Sequence[tuple[float, float]]) -> list[float]:
+        """For each of these spans, which must rise."""
+        if not self._updates:
+            return [0.0] * len(spans)
+        first = self._frame(spans[0][0]) - 1
+        scores = self._read("scores", first, self._frame(spans[-1][1]))[:, column].tolist()
+        return [max(scores[self._frame(start) - 1 - first : self._frame(stop) - first]) for start, stop in spans]
+
+    def peak_level(self, start: float, stop: float) -> float:
+        if not self._updates:
+            return SILENCE_DBFS
+        return float(self._read("levels_dbfs", self._frame(start) - 1, self._frame(stop)).max())
+
+    def _frame(self, seconds: float) -> int:
+        """The number of the frame that begins then. There is always a kept frame before it."""
+        oldest, newest = self._updates[0], self._updates[-1]
+        frame = round((seconds - newest.clock.start_seconds) / newest.clock.frame_seconds)
+        return min(max(frame, oldest.first_frame + 1), newest.first_frame + len(newest.scores))
+
+    def _read(self, part: str, first: int, stop: int) -> Floats:
+        parts = []
+        for update in reversed(self._updates):
+            if update.first_frame < stop:
+                parts.append(getattr(update, part)[max(0, first - update.first_frame) : stop - update.first_frame])
+            if update.first_frame <= first:
+                break
+        return np.concatenate(parts[::-1])
