@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import soxr
 from scipy.signal import lfilter, oaconvolve
 
 from streamsed.arrays import Floats
@@ -11,7 +12,8 @@ REVERBERANT_SHARE = 0.58
 HALL_SHARE = 0.15  # of the reverberant
 HALL_SECONDS, ROOM_SECONDS = (0.4, 2.2), (0.05, 0.9)  # for the echo to fall by 60 dB
 DIRECT_DB = (-10.0, 8.0)  # the direct sound, over the reverberation
-CLIPPED_SHARE = 0.08
+CLIPPED_SHARE = 0.1
+TELEPHONE_RATE = 8000
 TAIL_SECONDS = 0.8
 
 
@@ -36,7 +38,23 @@ def synthesise_room(
     return np.asarray(response, np.float32)
 
 
-def add_room(samples: Floats, rooms: Sequence[Floats], rate: int, random: np.random.Generator) -> Floats:
+def _clip(samples: Floats, rate: int, random: np.random.Generator) -> Floats:
+    """The harmonics of clipping fold back from half the converter's rate, which in many cameras is a telephone's."""
+    own_rate = TELEPHONE_RATE if random.random() < 0.3 else rate
+    driven = soxr.resample(samples, rate, own_rate)
+    driven *= np.float32(10 ** random.uniform(0.2, 1.4) / np.abs(samples).max())
+    clipped = np.tanh(driven) if random.random() < 0.3 else driven.clip(-1, min(1, random.uniform(0.7, 1.3)))
+    resampled: Floats = soxr.resample(clipped, own_rate, rate)
+    return resampled
+
+
+def add_room(
+    samples: Floats,
+    rooms: Sequence[Floats],
+    rate: int,
+    random: np.random.Generator,
+    clipped_share: float = CLIPPED_SHARE,
+) -> Floats:
     """Often reverberant, by one of the measured `rooms` or a synthetic one, and now and then clipped."""
     if random.random() < REVERBERANT_SHARE:
         if rooms and random.random() > HALL_SHARE:
@@ -44,7 +62,4 @@ def add_room(samples: Floats, rooms: Sequence[Floats], rate: int, random: np.ran
         else:
             response = synthesise_room(HALL_SECONDS if rooms else ROOM_SECONDS, rate, random)
         samples = oaconvolve(samples, response)[: len(samples) + int(TAIL_SECONDS * rate)]
-    if random.random() < CLIPPED_SHARE:
-        driven = samples * np.float32(10 ** random.uniform(0.2, 1.2) / np.abs(samples).max())
-        samples = np.tanh(driven) if random.random() < 0.5 else driven.clip(-1, random.uniform(0.7, 1))
-    return samples
+    return _clip(samples, rate, random) if random.random() < clipped_share else samples

@@ -17,7 +17,7 @@ from streamsed.training.networks.base import Network
 from streamsed.training.networks.build import build_network
 from streamsed.training.recipe import Recipe
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2  # the recipe of format 1 has fewer keys
 FILE_NAME = "checkpoint.pt"
 log = logging.getLogger(__name__)
 
@@ -42,6 +42,11 @@ class Checkpoint:
     @property
     def best_network(self) -> str:
         return max(self.best_scores, key=self.best_scores.__getitem__, default="student")
+
+    @property
+    def has_last_cycle(self) -> bool:
+        """Whether `weights` have finished one. `best_weights` are from before it."""
+        return self.step == self.steps > self.recipe.optimiser.main_steps(self.steps)
 
     def network(self, weights: Weights) -> Network:
         network = build_network(self.recipe, len(self.outputs))

@@ -30,7 +30,7 @@ class Tutor:
         theirs = member.training["outputs"]
         if not set(theirs) & set(recipe.classes):
             raise SettingsError(f"distillation.model: {settings.model} knows none of the classes; take the key out")
-        self._network = Crnn(NetworkSettings.model_validate(shape), member.front_end, len(theirs))
+        self._network = Crnn(NetworkSettings.model_validate(shape | {"projector_units": None}), member.front_end, len(theirs))
         self._network.load_state_dict(weights)
         self._network.to(device).eval()
         self._columns = [theirs.index(name) if name in theirs else 0 for name in outputs]

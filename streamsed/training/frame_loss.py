@@ -13,7 +13,10 @@ RULED_OUT = -30.0  # a logit
 
 
 class FrameLoss:
-    """Logits and labels are (B, frames, outputs): the `classes`, and then the other kinds."""
+    """Logits and labels are (B, frames, outputs): the `classes`, and then the other kinds.
+
+    A label under 0 is unsure, and counts for nothing.
+    """
 
     def __init__(self, settings: MixtureSettings, classes: int, frame_seconds: float) -> None:
         self._settings, self._classes = settings, classes
@@ -25,15 +28,22 @@ class FrameLoss:
         return (own.sum() + self._settings.other_weight * others.sum()) / self._classes
 
     def __call__(self, logits: Tensor, labels: Tensor) -> Tensor:
-        settings, own = self._settings, labels[..., : self._classes].mT
+        settings, known, labels = self._settings, labels >= 0, labels.clamp(min=0)
+        own = labels[..., : self._classes].mT.contiguous()
         near = self._widened(own) > 0
         at_edge = near & (self._widened(1 - own) > 0.5)
         weights = 1 + settings.edge_weight * functional.pad(at_edge.mT.float(), (0, labels.shape[2] - self._classes))
         frames = functional.binary_cross_entropy_with_logits(
-            logits, labels, weights, reduction="none", pos_weight=labels.new_tensor(settings.positive_weight)
+            logits, labels, weights * known, reduction="none", pos_weight=labels.new_tensor(settings.positive_weight)
         )
-        events = self._event_loss(logits[..., : self._classes].mT, own > 0.5, near)
+        events = self._event_loss(logits[..., : self._classes].mT, own > 0.5, near | ~known[..., : self._classes].mT)
         return self.weighted(frames.mean((0, 1))) + settings.event_weight * events
+
+    @torch.no_grad()
+    def false_alarms(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """(B,) The sum over the classes of the highest squared score, in clips that are sure to lack them."""
+        absent = labels[..., : self._classes].abs().amax(1) == 0
+        return (logits[..., : self._classes].amax(1).sigmoid().square() * absent).sum(1)
 
     def _widened(self, labels: Tensor) -> Tensor:
         return functional.max_pool1d(labels, 2 * self._edge + 1, 1, self._edge)

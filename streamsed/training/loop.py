@@ -49,7 +49,7 @@ class Trainer:
                 range(state.step, state.steps), "Training", state.steps, state.step, console=CONSOLE, disable=not leads
             ):
                 losses.append(self.step())
-                validating = state.step % every == 0 or state.step == state.steps
+                validating = state.step % every == 0 or state.step in (self._main_steps, state.steps)
                 if leads and (validating or state.step % LOG_STEPS == 0):
                     self._note(losses, validating)
                     losses = []
@@ -74,8 +74,12 @@ class Trainer:
         return len(scores) - 1 - int(np.argmax(scores)) >= (self._settings.patience or math.inf)
 
     @property
+    def _main_steps(self) -> int:
+        return self._settings.main_steps(self._state.steps)
+
+    @property
     def _static(self) -> bool:
-        return self._state.step < int(self._settings.static_share * self._state.steps)
+        return self._state.step < int(self._settings.static_share * self._main_steps)
 
     def step(self) -> float:
         state, student, began = self._state, self._networks["student"], time.monotonic()
@@ -113,7 +117,8 @@ class Trainer:
         score = self._course.validate(network.eval())
         network.train()
         # While the kernels are evenly mixed, the attention that an export would use has learnt nothing.
-        if not network.evenly_mixed and score >= self._state.best_scores.get(name, -math.inf):
+        eligible = not network.evenly_mixed and self._state.step <= self._main_steps
+        if eligible and score >= self._state.best_scores.get(name, -math.inf):
             self._state.best_scores[name], self._state.best_weights[name] = score, copy.deepcopy(network.state_dict())
         return score
 

@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterable
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from streamsed.training.networks.base import Network
 from streamsed.training.recipe import OptimiserSettings
 
 SMALLEST_MATRIX_SIDE = 16
 MOMENTUM = 0.95
+LAST_CYCLE_RATE, LAST_CYCLE_RISE = 0.12, 0.05  # shares of the rate, and of the cycle
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al., "Muon", 2024
 ADAM_UPDATE_SIZE = 0.2  # updates are scaled to Adam's usual size, so that one rate serves both
 
@@ -31,9 +33,10 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    """Orthogonalised momentum. torch's own takes 2-D weights alone, in bfloat16, which most CPUs only emulate."""
+    """Orthogonalised momentum. torch's own takes 2-D weights alone, and always in bfloat16."""
 
-    def __init__(self, weights: Iterable[Tensor], weight_decay: float) -> None:
+    def __init__(self, weights: Iterable[Tensor], weight_decay: float, precision: torch.dtype) -> None:
+        self._precision = precision
         super().__init__(weights, {"lr": 0.0, "weight_decay": weight_decay})
 
     @torch.no_grad()
@@ -44,13 +47,13 @@ class Muon(torch.optim.Optimizer):
                     continue
                 momentum = self.state[weights].setdefault("momentum", torch.zeros_like(weights))
                 momentum.lerp_(weights.grad, 1 - MOMENTUM)
-                update = _orthogonalised(_as_matrices(weights.grad.lerp(momentum, MOMENTUM)))
+                update = _orthogonalised(_as_matrices(weights.grad.lerp(momentum, MOMENTUM)).to(self._precision))
                 size = ADAM_UPDATE_SIZE * math.sqrt(max(update.shape[1:]))
                 weights.mul_(1 - group["lr"] * group["weight_decay"])
                 weights.sub_(update.reshape(weights.shape), alpha=group["lr"] * size)
 
 
-def make_optimisers(network: nn.Module, settings: OptimiserSettings) -> list[torch.optim.Optimizer]:
+def make_optimisers(network: Network, settings: OptimiserSettings) -> list[torch.optim.Optimizer]:
     if settings.kind == "adam":
         return [torch.optim.AdamW(network.parameters(), weight_decay=settings.weight_decay)]
     if settings.kind == "adadelta":
@@ -61,7 +64,8 @@ def make_optimisers(network: nn.Module, settings: OptimiserSettings) -> list[tor
         wide = weights.dim() > 1 and min(_as_matrices(weights).shape[1:]) >= SMALLEST_MATRIX_SIDE
         (matrices if wide and "_head" not in name else rest).append(weights)
     adam = torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0.0, foreach=True)
-    return [adam, Muon(matrices, settings.weight_decay)] if matrices else [adam]
+    precision = torch.bfloat16 if network.mixed_precision else torch.float32
+    return [adam, Muon(matrices, settings.weight_decay, precision)] if matrices else [adam]
 
 
 def ramp(step: int, length: float) -> float:
@@ -70,7 +74,11 @@ def ramp(step: int, length: float) -> float:
 
 
 def rate_at(step: int, steps: int, settings: OptimiserSettings, steps_per_epoch: int | None = None) -> float:
-    warmup = settings.warmup_steps
+    main = settings.main_steps(steps)
+    if step >= main:
+        progress = (step + 1 - main) / (steps + 1 - main)
+        return settings.rate * LAST_CYCLE_RATE * min(progress / LAST_CYCLE_RISE, (1 - progress) / (1 - LAST_CYCLE_RISE))
+    warmup, steps = settings.warmup_steps, main
     rising = ramp(step, settings.ramp_share * steps) if warmup is None else (step + 1) / (warmup + 1)
     falling = (steps - step) / max(1.0, settings.decay_share * steps)
     epochs = step // steps_per_epoch if steps_per_epoch else 0

@@ -1,6 +1,6 @@
 """A recipe: everything that decides what a training run makes."""
 
-from itertools import chain
+from fractions import Fraction
 from typing import Literal, Self
 
 from pydantic import (
@@ -35,7 +35,12 @@ class OptimiserSettings(Strict):
     decay_share: float = Field(0.6, ge=0, le=1)  # the last part of the run, in which the rate falls to zero
     epoch_decay: float = Field(1.0, gt=0, le=1)  # a factor on the rate after each epoch
     patience: PositiveInt | None = None  # the run ends after this many validations without a better one
-    mixed_precision: bool = True  # on a GPU with bfloat16
+    mixed_precision: bool = True  # where the processor has bfloat16
+    # A second, gentler cycle ends the run, and takes in the held-out collections. The shares above are of the first.
+    last_cycle_share: Fraction = Field(Fraction(0), ge=0, lt=1)
+
+    def main_steps(self, steps: int) -> int:
+        return steps - int(self.last_cycle_share * steps)
 
 
 class DistillationSettings(Strict):
@@ -44,13 +49,20 @@ class DistillationSettings(Strict):
     share: float = Field(1.0, gt=0, le=1)  # the last part of the run, in which it applies
 
 
+class PretrainedSettings(Strict):
+    model: str  # one that `streamsed import` made
+    weight: NonNegativeFloat = 1.0
+    last_weight: NonNegativeFloat = 0.2  # to which it falls over the run, so that the classes have the last word
+
+
 class Recipe(Strict):
     name: str
     description: str = ""
     licence: str = ""
     credits: str = ""
     classes: tuple[str, ...] = Field(min_length=1)
-    further_classes: tuple[str, ...] = ()  # other kinds of the bank; those that do well become classes that are off
+    further_classes: tuple[str, ...] = ()  # classes or other kinds of the bank that are on by default only if good
+    off_by_default: tuple[str, ...] = ()  # further classes that stay off, however good
     notes: tuple[str, ...] = ()  # sentences for the model's card
     front_end: FrontEndSettings = FrontEndSettings()
     network: NetworkSettings | CapsuleSettings
@@ -61,9 +73,14 @@ class Recipe(Strict):
     decoder: dict[str, DecoderSettings] = Field(default_factory=dict)  # for classes that tuning must leave alone
     start_from: str | None = None  # a model, whose weights are taken wherever their names and shapes fit
     distillation: DistillationSettings | None = None
+    pretrained: PretrainedSettings | None = None  # a teacher, whose embeddings the network learns to predict
     reference_clips: NonNegativeInt = 0  # of a bank's training clips, whose prints the model keeps for `teach`
     seed: NonNegativeInt = 0
     validate_every: PositiveInt | None = None  # steps; by default an epoch, or 1000 where there are none
+
+    @property
+    def published_classes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.classes, *self.further_classes]))
 
     @property
     def clip_frames(self) -> int:
@@ -83,7 +100,7 @@ class Recipe(Strict):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if len({*self.classes, *self.further_classes}) < len(self.classes + self.further_classes):
+        if any(len({*names}) < len(names) for names in (self.classes, self.further_classes)):
             raise ValueError("a class is named twice")
         mixed, desed = isinstance(self.data, MixtureSettings), isinstance(self.data, DesedSettings)
         capsules = isinstance(self.network, CapsuleSettings)
@@ -91,12 +108,16 @@ class Recipe(Strict):
             raise ValueError(f"set optimiser.steps{' or optimiser.epochs' * (not mixed)}")
         if not mixed and capsules == desed:
             raise ValueError("DESED's recipes train a network of kind crnn, and TUT's one of kind capsules")
-        if isinstance(self.data, MixtureSettings) and not {*chain(*self.data.scenes.implies.items())} <= {
+        if isinstance(self.data, MixtureSettings) and not {*self.data.scenes.implies.values()} <= {
             *self.classes
         }:
             raise ValueError("data.scenes.implies names something that is not among the classes")
-        if self.further_classes and (capsules or self.data.kind != "mixtures"):
-            raise ValueError("further_classes needs a sound bank, and a network of kind crnn")
+        if self.further_classes and self.data.kind != "mixtures":
+            raise ValueError("further_classes needs a sound bank")
+        if not {*self.off_by_default} <= {*self.further_classes}:
+            raise ValueError("off_by_default names something that is not among the further_classes")
+        if self.pretrained and not (self.data.kind == "mixtures" and getattr(self.network, "projector_units", None)):
+            raise ValueError("pretrained needs a sound bank, and a crnn with network.projector_units")
         if self.distillation and not self.network.causal:
             raise ValueError("distillation is for a streaming network: take it out, or set network.causal")
         if desed and (self.network.causal or self.tuning):

@@ -6,7 +6,9 @@ import numpy as np
 
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
-from streamsed.training.data.bank import load_banks
+from streamsed.training.data.bank import held_out_sources, load_takes
+from streamsed.training.data.cache import as_bank
+from streamsed.training.data.pretrained import PretrainedTeacher
 from streamsed.training.data.scenes import SceneMixer
 from streamsed.training.data.settings import MixtureSettings, OwnSettings
 from streamsed.training.data.takes import Sources
@@ -28,11 +30,26 @@ def _usual_frames(sources: Sources) -> float:
     return float(np.median([takes[0].active.sum() for takes in sources]))
 
 
-def scene_mixer(recipe: Recipe, data: MixtureSettings, folder: Path, cache: Path) -> SceneMixer:
+def scene_mixers(recipe: Recipe, data: MixtureSettings, folder: Path, cache: Path) -> tuple[SceneMixer, SceneMixer]:
+    """One without a bank's held-out collections, and one with them, for the last cycle."""
     front_end = FrontEnd(recipe.front_end)
-    if not isinstance(data, OwnSettings):
-        banks = load_banks(folder / "train", data.scenes.synthetic, front_end, data.takes, cache)
-        return SceneMixer(*banks, recipe.classes, front_end, data.scenes)
+    if isinstance(data, OwnSettings):
+        mixer = _own_mixer(recipe, data, folder, front_end)
+        return mixer, mixer
+    teacher = PretrainedTeacher(recipe.pretrained.model) if recipe.pretrained else None
+    recorded, synthetic = load_takes(folder / "train", data.scenes.synthetic, front_end, data.takes, cache, teacher)
+    held_out = held_out_sources(folder, data.held_out)
+    heard = [entry for entry in recorded if entry.source not in held_out]
+    # A kind that is held out whole has no output, and so stays out.
+    kinds = {entry.kind for entry in (*heard, *synthetic)}
+    main, last = (
+        SceneMixer(as_bank(entries), as_bank(synthetic), recipe.classes, front_end, data.scenes)
+        for entries in (heard, [entry for entry in recorded if entry.kind in kinds or entry.group != "other"])
+    )
+    return main, last
+
+
+def _own_mixer(recipe: Recipe, data: OwnSettings, folder: Path, front_end: FrontEnd) -> SceneMixer:
     bank = own_bank(_split(folder, data)[0], recipe.classes, front_end, data)
     least = SUSTAINED_SECONDS / recipe.front_end.frame_seconds
     sustained = tuple(label for label, sources in bank["events"].items() if _usual_frames(sources) > least)

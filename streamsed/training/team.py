@@ -28,7 +28,10 @@ class Team:
 
     @property
     def has_bfloat16(self) -> bool:
-        return self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        """In hardware. Where it is emulated, it is far slower than float32."""
+        if self.device.type == "cuda":
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cpu._is_avx512_bf16_supported())
 
     def tensor(self, array: Floats) -> Tensor:
         return torch.from_numpy(array).to(self.device)

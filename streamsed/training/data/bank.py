@@ -1,27 +1,33 @@
-"""The takes of a sound bank and of the synthetic kinds. They are made once, and then mapped from a cache."""
+"""The takes of a sound bank and of the synthetic kinds."""
 
-import hashlib
-import json
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+import csv
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import soxr
 from rich.progress import track
 
 from streamsed.arrays import Floats
-from streamsed.atomic import written_whole
 from streamsed.audio.media import read_audio
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
 from streamsed.fingerprints import content_digest
 from streamsed.simulation.activity import active_spans
+from streamsed.training.data.cache import Entry, cached_entries
+from streamsed.training.data.pretrained import PretrainedTeacher
 from streamsed.simulation.catalogue import KINDS
-from streamsed.training.data.array_files import write_array
-from streamsed.training.data.takes import TAKES_PER_KIND, Bank, Studio, Take, takes_per_clip
+from streamsed.training.data.takes import TAKES_PER_KIND, Studio, Take, takes_per_clip
 from streamsed.training.progress import CONSOLE
 
-CACHE_FORMAT = 2
+UNLABELLED, ALTERED = "unlabelled", "altered"
+HEARD_SCORE = 0.1  # from which a teacher makes a class unsure, in a clip that has no label
+ALTERED_SPEEDS = (0.35, 0.9)  # natural logarithm, either way
+LONGEST_ALTERED_SECONDS = 6
+SYNTHETIC_CLIPPED_SHARE = 0.3  # alarms are made to be loud
 
 
 def clips_in(folder: Path) -> list[Path]:
@@ -41,84 +47,89 @@ def kinds_in(folder: Path) -> Iterator[tuple[str, Path]]:
         yield from ((group, kind) for kind in kinds)
 
 
+def held_out_sources(bank: Path, collections: Collection[str]) -> set[str]:
+    """The sources whose collection, in the bank's CREDITS.tsv, has one of `collections` in its name.
+
+    A bank without that file has no collections.
+    """
+    if not collections or not (bank / "CREDITS.tsv").exists():
+        return set()
+    with (bank / "CREDITS.tsv").open(encoding="utf-8-sig", newline="") as file:
+        rows = csv.DictReader(file, delimiter="\t")
+        if not {"source", "collection"} <= {*(rows.fieldnames or ())}:
+            raise DataError(f"{file.name} needs the columns source and collection: add them, or empty data.held_out")
+        return {row["source"] for row in rows if any(name in row["collection"] for name in collections)}
+
+
+def held_out_clips(bank: Path, collections: Collection[str]) -> list[Path]:
+    """Of its train and dev splits alike."""
+    sources = held_out_sources(bank, collections)
+    return sorted(clip for split in ("train", "dev") for clip in bank.glob(f"{split}/*/*/*.*") if source_of(clip) in sources)
+
+
 def rooms_in(folder: Path, rate: int) -> list[Floats]:
     return [read_audio(path, rate) for path in clips_in(folder / "rooms")]
 
 
-def _recorded(folder: Path, front_end: FrontEnd, scale: float) -> Bank:
-    rate = front_end.settings.sample_rate
-    studio = Studio(front_end, rooms_in(folder, rate), np.random.default_rng(0))
-    bank: Bank = {group: {} for group in TAKES_PER_KIND}
-    for group, kind in track(list(kinds_in(folder)), "Preparing takes", console=CONSOLE):
-        clips = clips_in(kind)
-        by_source: dict[str, list[Take]] = defaultdict(list)
-        for clip in clips:
-            samples = read_audio(clip, rate)
-            if not samples.any():
-                raise DataError(f"{clip} is silent: take it out of the sound bank")
-            spans, count = active_spans(samples, rate), takes_per_clip(group, len(clips), scale)
-            by_source[source_of(clip)] += [studio.take(samples, spans) for _ in range(count)]
-        bank[group][kind.name] = list(by_source.values())
-    return bank
+def _altered(clip: Path, samples: Floats, studio: Studio) -> Take:
+    """So much slower or faster, and perhaps backwards, that only the teacher can say what it is."""
+    rate, random = studio.front_end.settings.sample_rate, studio.random
+    speed = np.exp(random.choice([-1, 1]) * random.uniform(*ALTERED_SPEEDS))
+    samples = soxr.resample(samples, round(rate * speed, -1), rate, "LQ")
+    samples = samples[np.abs(samples).argmax() // 2 :][: LONGEST_ALTERED_SECONDS * rate]
+    samples = samples[::-1].copy() if random.random() < 0.25 else samples
+    take = studio.take(samples, active_spans(samples, rate))
+    return replace(take, unsure=(*take.unsure, clip.parent.name))
 
 
-def synthesised(names: Collection[str], front_end: FrontEnd, rooms: list[Floats], scale: float) -> Bank:
+def _clips(folder: Path, with_unlabelled: bool) -> list[tuple[str, Path]]:
+    """Each with its group."""
+    labelled = [(group, clip) for group, kind in kinds_in(folder) for clip in clips_in(kind)]
+    kinds = sorted((folder / UNLABELLED).glob("*")) if with_unlabelled else []
+    return labelled + [(UNLABELLED, clip) for kind in kinds for clip in clips_in(kind)]
+
+
+def _recorded(folder: Path, front_end: FrontEnd, scale: float, teacher: PretrainedTeacher | None) -> Iterator[Entry]:
+    rate, clips = front_end.settings.sample_rate, _clips(folder, teacher is not None)
+    labelled = Studio(front_end, rooms_in(folder, rate), np.random.default_rng(0), teacher=teacher)
+    unlabelled, sizes = replace(labelled, unsure_score=HEARD_SCORE), Counter(clip.parent for _, clip in clips)
+    for group, clip in track(clips, "Preparing takes", console=CONSOLE):
+        samples, source = read_audio(clip, rate), source_of(clip)
+        if not samples.any():
+            raise DataError(f"{clip} is silent: take it out of the sound bank")
+        spans, studio = active_spans(samples, rate), unlabelled if group == UNLABELLED else labelled
+        for _ in range(takes_per_clip("other" if group == UNLABELLED else group, sizes[clip.parent], scale)):
+            yield Entry(group, clip.parent.name, source, studio.take(samples, spans))
+        if teacher and group != "backgrounds" and unlabelled.random.random() < scale:
+            yield Entry(UNLABELLED, ALTERED, source, _altered(clip, samples, unlabelled))
+
+
+def synthesised(
+    names: Collection[str], front_end: FrontEnd, rooms: list[Floats], scale: float, teacher: PretrainedTeacher | None
+) -> Iterator[Entry]:
     """Their speed stays as it is, since pitch and timing are what tell one beeper from another."""
-    studio, rate = Studio(front_end, rooms, np.random.default_rng(1), 0), front_end.settings.sample_rate
-    bank: Bank = {group: {} for group in TAKES_PER_KIND}
+    studio = Studio(front_end, rooms, np.random.default_rng(1), 0, teacher, np.inf, SYNTHETIC_CLIPPED_SHARE)
     for name in track(sorted(names), "Synthesising", console=CONSOLE):
         kind = KINDS[name]
-        count = max(1, round(scale * kind.takes))
-        bank[kind.group][name] = [[studio.take(*kind.draw(rate, studio.random))] for _ in range(count)]
-    return bank
+        for number in range(max(1, round(scale * kind.takes))):
+            take = studio.take(*kind.draw(front_end.settings.sample_rate, studio.random))
+            yield Entry(kind.group, name, str(number), take)
 
 
-def load_banks(
-    folder: Path, synthetic: Collection[str], front_end: FrontEnd, scale: float, cache: Path
-) -> tuple[Bank, Bank]:
+def load_takes(
+    folder: Path,
+    synthetic: Collection[str],
+    front_end: FrontEnd,
+    scale: float,
+    cache: Path,
+    teacher: PretrainedTeacher | None = None,
+) -> tuple[list[Entry], list[Entry]]:
     """The takes of the recordings in `folder`, and those of the synthetic kinds."""
-    paths = [path for _, kind in kinds_in(folder) for path in clips_in(kind)] + clips_in(folder / "rooms")
+    paths = [clip for _, clip in _clips(folder, teacher is not None)] + clips_in(folder / "rooms")
     clips = [(path.relative_to(folder).as_posix(), content_digest(path)) for path in paths]
-    key, rate = (CACHE_FORMAT, front_end.settings, scale, clips), front_end.settings.sample_rate
-    recorded = _cached(key, lambda: _recorded(folder, front_end, scale), cache)
+    key, rate = (front_end.settings, scale, clips, teacher and teacher.digest), front_end.settings.sample_rate
+    recorded = cached_entries(key, lambda: _recorded(folder, front_end, scale, teacher), cache)
     if not synthetic:
-        return recorded, {}
-    made = _cached(
-        (key, sorted(synthetic)), lambda: synthesised(synthetic, front_end, rooms_in(folder, rate), scale), cache
-    )
-    return recorded, made
-
-
-def _cached(key: object, make: Callable[[], Bank], cache: Path) -> Bank:
-    digest = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
-    frames_path, index_path = cache / f"takes-{digest}.npy", cache / f"takes-{digest}.json"
-    if not index_path.exists():
-        _save(make(), frames_path, index_path)
-    frames = np.asarray(np.load(frames_path, mmap_mode="r"))
-    return {
-        group: {
-            kind: [[Take(frames[start:stop, 1:], frames[start:stop, 0]) for start, stop in takes] for takes in sources]
-            for kind, sources in kinds.items()
-        }
-        for group, kinds in json.loads(index_path.read_bytes()).items()
-    }
-
-
-def _save(bank: Bank, frames_path: Path, index_path: Path) -> None:
-    placed: list[Take] = []
-    length = 0
-
-    def place(take: Take) -> tuple[int, int]:
-        nonlocal length
-        placed.append(take)
-        length += len(take.active)
-        return length - len(take.active), length
-
-    index = {
-        group: {kind: [[place(take) for take in takes] for takes in sources] for kind, sources in kinds.items()}
-        for group, kinds in bank.items()
-    }
-    with written_whole(index_path) as partial_index, written_whole(frames_path) as partial_frames:
-        parts = (np.column_stack([take.active, take.spectra]) for take in placed)
-        write_array(partial_frames, (length, 1 + placed[0].spectra.shape[1]), parts)
-        partial_index.write_text(json.dumps(index), encoding="utf-8")
+        return recorded, []
+    make = partial(synthesised, synthetic, front_end, rooms_in(folder, rate), scale, teacher)
+    return recorded, cached_entries((key, sorted(synthetic)), make, cache)

@@ -22,9 +22,9 @@ class Channel:
         self._white = widths / widths.sum()
         self._bins_per_band = widths * front_end.settings.window_size / self._sample_rate
 
-    def shifted(self, spectra: Floats, random: np.random.Generator) -> Floats:
+    def shifted(self, spectra: Floats, random: np.random.Generator, strength: float = 1.0) -> Floats:
         bands = np.arange(len(self.band_hz))
-        shift = round(random.triangular(-1, 0, 1) * self._settings.band_shift * len(bands))
+        shift = round(random.triangular(-1, 0, 1) * strength * self._settings.band_shift * len(bands))
         return spectra[:, (bands + shift).clip(0, bands[-1])] if shift else spectra
 
     def colour(self, random: np.random.Generator, strength: float = 1.0) -> Floats:

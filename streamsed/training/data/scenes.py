@@ -18,12 +18,20 @@ EDGE_FRAMES = 6  # a take fades in and out at its ends, which a loop must leave 
 USUAL_TAKE_FRAMES = 250
 MOST_COUNTED_SOURCES = 40
 UNBROKEN_SHARE = 0.7  # a take whose sound is on for less of it is not looped
+TINY = np.float32(1e-20)
+UNSURE = -1.0  # in place of a label
+SLOT_FRAMES = 32  # share one of the teacher's embeddings
 
 
 @dataclass(frozen=True)
 class Scene:
     spectra: Floats  # (frames, bands) linear power
-    labels: Floats  # (frames, outputs) the share of each frame in which a sound is on
+    labels: Floats  # (frames, outputs) the share of each frame in which a sound is on, or UNSURE
+    embeddings: Floats  # (slots, units) the teacher's, of the sounds in each slot, averaged by their power
+    covered: Floats  # (slots,) the share of each slot's power that `embeddings` stand for
+
+    def split(self, count: int) -> list["Scene"]:
+        return list(map(Scene, *(np.split(each, count) for each in vars(self).values())))
 
 
 @dataclass(frozen=True)
@@ -46,15 +54,24 @@ class SceneMixer:
         self, recorded: Bank, synthetic: Bank, classes: Sequence[str], front_end: FrontEnd, settings: SceneSettings
     ) -> None:
         sounds = [_kinds(bank, "other", "events") for bank in (recorded, synthetic)]
+        unlabelled = _kinds(recorded, "unlabelled")
         beds = [_kinds(bank, "backgrounds") for bank in (recorded, synthetic)]
         if missing := sorted(set(classes).difference(*sounds)):
             raise DataError(f"the sound bank has no events/{missing[0]}: add it, or take the class out of the recipe")
         self.outputs = [*classes, *sorted(set(sounds[0] | sounds[1]) - set(classes))]
-        self._settings, self._sounds, self._beds = settings, sounds, beds
+        self._columns = {name: column for column, name in enumerate(self.outputs)}
+        self._settings, self._sounds, self._beds = settings, [unlabelled | sounds[0], sounds[1]], beds
         self._bed_names = list(beds[0] | beds[1])
-        self._class_count = len(classes)
-        self._class_shares = _shares([settings.weights.get(name, 1.0) for name in classes])
-        self._other_shares = _shares([self._variety(name, sounds) for name in self.outputs[len(classes) :]])
+        self._class_count, others = len(classes), self.outputs[len(classes) :]
+        pools = (
+            (settings.events_per_minute, {name: settings.weights.get(name, 1.0) for name in classes}),
+            (settings.others_per_minute, {name: self._variety(name, sounds) for name in others}),
+            (settings.unlabelled_per_minute, {name: self._variety(name, [unlabelled]) for name in unlabelled}),
+        )
+        self._names = [name for _, weights in pools for name in weights]
+        self._per_minute = np.concatenate([rate * _shares([*weights.values()]) for rate, weights in pools])
+        embeddings = next(iter(sounds[0].values()))[0][0].embeddings
+        self._units = 0 if embeddings is None else embeddings.shape[1]
         self._bed_shares = _shares([self._variety(name, beds) for name in self._bed_names])
         self._lasting_outputs = [index for index, name in enumerate(self.outputs) if name in settings.sustained]
         self._lasting_shares = _shares([4 if index < len(classes) else 1 for index in self._lasting_outputs])
@@ -80,30 +97,27 @@ class SceneMixer:
         return replace(take, spectra=varied(take.spectra, pick(pick(sources, random), random).spectra, random))
 
     def draw(self, frames: int, random: np.random.Generator) -> Scene:
-        scene = Scene(self._background(frames, random), np.zeros((frames, len(self.outputs)), np.float32))
+        slots = -(-frames // SLOT_FRAMES)
+        shapes = (frames, len(self._channel.band_hz)), (frames, len(self.outputs)), (slots, self._units), (slots,)
+        scene = Scene(*(np.zeros(shape, np.float32) for shape in shapes))
+        self._add_background(scene, random)
         lead_in = USUAL_TAKE_FRAMES * 0.7  # sounds may have begun before the scene
         if len(self._lasting_shares) and random.random() < self._settings.lasting:
             self._add_lasting(scene, int(random.uniform(-lead_in, frames / 3)), random)
         minutes = (frames + lead_in) / self._rate / 60 * random.choice([0, 0.3, 0.6, 1.0, 1.0, 1.3, 1.5, 1.8])
-        outputs = random.choice(
-            self._class_count, random.poisson(self._settings.events_per_minute * minutes), p=self._class_shares
-        ).tolist()
-        if len(self._other_shares):
-            count = random.poisson(self._settings.others_per_minute * minutes)
-            outputs += (
-                self._class_count + random.choice(len(self._other_shares), count, p=self._other_shares)
-            ).tolist()
-        for output in outputs:
-            self._add_bout(scene, output, int(random.uniform(-lead_in, frames)), random)
-        for narrow, broad in self._settings.implies.items():
-            narrower, broader = (scene.labels[:, self.outputs.index(name)] for name in (narrow, broad))
-            np.maximum(narrower, broader, out=broader)
-        scene = Scene(self._channel.recorded(scene.spectra, random), scene.labels)
+        for name in random.permutation(np.repeat(self._names, random.poisson(self._per_minute * minutes))).tolist():
+            self._add_bout(scene, name, int(random.uniform(-lead_in, frames)), random)
+        scene.embeddings[:] /= scene.covered[:, None] + TINY
+        scene.covered[:] /= np.add.reduceat(scene.spectra.sum(1), range(0, frames, SLOT_FRAMES)) + TINY
+        scene = replace(scene, spectra=self._channel.recorded(scene.spectra, random))
         if random.random() < 0.15:
             self._interrupt(scene, random)
         if random.random() < 0.5:
             scene.spectra[:] += self._channel.residue(random)
         return scene
+
+    def recoloured(self, scene: Scene, random: np.random.Generator) -> Scene:
+        return replace(scene, spectra=self._channel.shifted(scene.spectra, random, 0.5) * self._channel.colour(random, 0.6))
 
     def _interrupt(self, scene: Scene, random: np.random.Generator) -> None:
         """Lost packets, a codec's priming, a noise gate, a mute button, or the padding of an edited clip."""
@@ -114,23 +128,40 @@ class SceneMixer:
             scene.spectra[start + length : start + length + 1] *= 10 ** random.uniform(-4, 0)
             if length > LONGEST_GAP_SECONDS * self._rate or start == 0:
                 scene.labels[start : start + length] = 0
+                scene.covered[start // SLOT_FRAMES : (start + length) // SLOT_FRAMES] = 0
 
-    def _background(self, frames: int, random: np.random.Generator) -> Floats:
-        choice, channel = random.random(), self._channel
+    def _add_background(self, scene: Scene, random: np.random.Generator) -> None:
+        choice, channel, frames = random.random(), self._channel, len(scene.spectra)
         if choice < 0.04:
-            return np.zeros((frames, len(channel.band_hz)), np.float32)
+            return
+        take = None
         if choice < 0.12 or not self._bed_names:
             bed = channel.noise(frames, random) * (channel.band_hz ** -random.uniform(0, 2.5)).astype(np.float32)
         else:
             name = self._bed_names[random.choice(len(self._bed_names), p=self._bed_shares)]
             sources = self._sources(name, self._beds, random)
             take = self._take(pick(sources, random), sources, random)
-            bed = channel.shifted(take.spectra[_looped(take, frames, random)], random)
+            order = _looped(take, frames, random)
+            bed = channel.shifted(take.spectra[order], random)
         if random.random() < self._settings.swelling:
             bed = swelling(bed, random)
         bed = bed * channel.colour(random, 1.25)
-        scaled: Floats = bed * np.float32((0.03 if random.random() < 0.1 else 1) / (bed.sum(1).mean() + 1e-20))
-        return scaled
+        level = 10 ** random.uniform(-3.5, -0.5) if random.random() < 0.2 else 1
+        scene.spectra[:] = bed * np.float32(level / (bed.sum(1).mean() + TINY))
+        if take:
+            self._mark_unsure(scene.labels, name, take)
+            _add_embeddings(scene, take, order, 0, scene.spectra)
+
+    def _mark_unsure(self, labels: Floats, kind: str, take: Take) -> None:
+        """A clip with no label may be any of the kinds that are no class, since the teacher was not asked of those."""
+        table = self._settings.unsure
+        names = [*take.unsure, *(name for each in (kind, *take.unsure[-1:]) for name in table.get(each, ()))]
+        columns = [self._columns[name] for name in names if name in self._columns]
+        if kind not in self._columns and kind not in self._bed_names:
+            columns += range(self._class_count, len(self.outputs))
+        if columns:
+            own = labels[:, columns]
+            labels[:, columns] = np.where(own > 0, own, np.float32(UNSURE))
 
     def _add_lasting(self, scene: Scene, start: int, random: np.random.Generator) -> None:
         """A sound that outlasts the network's memory of the background. Later sounds must be heard over it."""
@@ -140,15 +171,14 @@ class SceneMixer:
         if take.active.mean() < UNBROKEN_SHARE:
             return
         order = _looped(take, int(random.uniform(0.6, 1.3) * (len(scene.spectra) - start)), random)
-        spectra = swelling(take.spectra[order], random) if random.random() < 0.5 else take.spectra[order]
-        take = Take(spectra, take.active[order], {label: active[order] for label, active in take.also.items()})
         voice = self._voice(name, random)
-        self._place(scene, voice, take, np.arange(len(order)), start, random)
-        scene.spectra[:] *= np.float32((1 + voice.power) ** -random.uniform(0.5, 1))
+        self._place(scene, voice, take, order, start, random, swells=random.random() < 0.5)
+        gain = np.float32((1 + voice.power) ** -random.uniform(0.5, 1))
+        for sums in (scene.spectra, scene.embeddings, scene.covered):
+            sums *= gain
 
-    def _add_bout(self, scene: Scene, output: int, start: int, random: np.random.Generator) -> None:
+    def _add_bout(self, scene: Scene, name: str, start: int, random: np.random.Generator) -> None:
         """One sound, or several in a row, as in talk or a fit of crying."""
-        name = self.outputs[output]
         sources = self._sources(name, self._sounds, random)
         takes = pick(sources, random)
         voice = self._voice(name, random)
@@ -167,16 +197,30 @@ class SceneMixer:
         return _Voice(name, colour, 10 ** (random.uniform(*self._settings.snr_db) / 10))
 
     def _place(
-        self, scene: Scene, voice: _Voice, take: Take, order: Indices, start: int, random: np.random.Generator
+        self,
+        scene: Scene,
+        voice: _Voice,
+        take: Take,
+        order: Indices,
+        start: int,
+        random: np.random.Generator,
+        swells: bool = False,
     ) -> None:
         heard = order[max(0, -start) : len(scene.spectra) - start]
+        if not len(heard):
+            return
         where = slice(max(0, start), max(0, start) + len(heard))
         by_band = take.spectra[::4].sum(0) + np.float32(1e-20)
         gain = np.float32(voice.power * by_band.sum() / (by_band @ voice.colour))
-        scene.spectra[where] += self._channel.shifted(take.spectra[heard], random) * (voice.colour * gain)
-        for label, active in {**take.also, voice.kind: take.active}.items():
-            column = scene.labels[where, self.outputs.index(label)]
-            np.maximum(column, active[heard], out=column)
+        spectra = self._channel.shifted(take.spectra[heard], random) * (voice.colour * gain)
+        spectra = swelling(spectra, random) if swells else spectra
+        scene.spectra[where] += spectra
+        _add_embeddings(scene, take, heard, where.start, spectra)
+        self._mark_unsure(scene.labels[where], voice.kind, take)
+        own = [name for name in self._settings.labels_of(voice.kind) if name in self._columns]
+        for label, active in {**take.also, **dict.fromkeys(own, take.active)}.items():
+            column, on = scene.labels[where, self._columns[label]], active[heard]
+            np.maximum(column, on, out=column, where=on > 0)
 
     def _frame_order(self, take: Take, sustained: bool, random: np.random.Generator) -> Indices:
         length = len(take.active)
@@ -184,6 +228,18 @@ class SceneMixer:
             return _looped(take, int(USUAL_TAKE_FRAMES * random.uniform(0.3, 2)), random)
         tempo = np.exp(random.triangular(-1, 0, 1) * self._settings.stretch)
         return np.arange(0, length, tempo).astype(np.intp).clip(max=length - 1)
+
+
+def _add_embeddings(scene: Scene, take: Take, order: Indices, start: int, spectra: Floats) -> None:
+    """`spectra` are the take's frames in `order`, as they lie in the scene from `start` on."""
+    if take.embeddings is None:
+        return
+    firsts = np.arange(-(start % SLOT_FRAMES), len(order), SLOT_FRAMES)
+    power = np.add.reduceat(spectra.sum(1), firsts.clip(0))
+    middles = order[(firsts + SLOT_FRAMES // 2).clip(0, len(order) - 1)]
+    slots = slice(start // SLOT_FRAMES, start // SLOT_FRAMES + len(firsts))
+    scene.embeddings[slots] += power[:, None] * take.embeddings[middles * len(take.embeddings) // len(take.active)]
+    scene.covered[slots] += power
 
 
 def _shares(weights: Sequence[float]) -> Doubles:

@@ -13,6 +13,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class SceneSettings(Strict):
     events_per_minute: NonNegativeFloat = 14
     others_per_minute: NonNegativeFloat = 7
+    unlabelled_per_minute: NonNegativeFloat = 0  # they need a pretrained teacher
     snr_db: tuple[float, float] = (3, 32)
     equaliser_db: NonNegativeFloat = 4  # deviation of the random curve that colours each sound
     stretch: NonNegativeFloat = 0.25  # natural logarithm of the largest change of tempo
@@ -26,6 +27,7 @@ class SceneSettings(Strict):
     weights: dict[str, PositiveFloat] = Field(default_factory=dict)  # how often a kind is drawn; 1 by default
     synthetic: dict[str, Share] = Field(default_factory=dict)  # kinds to synthesise, with their share of the draws
     implies: dict[str, str] = Field(default_factory=dict)  # a class, and a broader one that covers it
+    unsure: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # a kind, and those that it may or may not be
 
     @field_validator("synthetic")
     @classmethod
@@ -34,6 +36,9 @@ class SceneSettings(Strict):
             raise ValueError(f"{strange[0]} cannot be synthesised: choose from {', '.join(KINDS)}")
         return shares
 
+    def labels_of(self, kind: str) -> list[str]:
+        return [kind, *filter(None, [self.implies.get(kind)])]
+
 
 class MixtureSettings(Strict):
     """Scenes drawn on the fly."""
@@ -41,8 +46,10 @@ class MixtureSettings(Strict):
     batch_size: PositiveInt = 16
     clip_seconds: PositiveFloat = 10.0
     scenes: SceneSettings = SceneSettings()
+    held_out: tuple[str, ...] = ()  # a bank's collections that are not trained on, by parts of their names
     takes: PositiveFloat = 1.0  # a factor on how many takes are made of each clip; a short run needs fewer
     other_weight: NonNegativeFloat = 0.3  # of the loss on the bank's other kinds
+    mined_share: float = Field(0.0, ge=0, le=0.5)  # of a streaming network's scenes; they raised false alarms before
     weak_weight: NonNegativeFloat = 0.1
     early_weight: NonNegativeFloat = 0.7
     edge_weight: NonNegativeFloat = 0.0  # added to that of the frames around an onset or offset, which is 1

@@ -4,7 +4,7 @@ Scenes are then mixed from spectra, which is many times quicker than mixing and 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -12,11 +12,13 @@ import soxr
 
 from streamsed.arrays import Doubles, Floats
 from streamsed.detection.features import FrontEnd
-from streamsed.simulation.rooms import add_room
+from streamsed.simulation.rooms import CLIPPED_SHARE, add_room
+from streamsed.training.data.pretrained import PretrainedTeacher
 
 TAKES_PER_KIND = {"events": 700, "other": 110, "backgrounds": 50}
 MOST_TAKES_PER_CLIP = 26
 SPEED_SPREAD = 0.2  # natural logarithm
+SURE_SCORE = 0.8  # from which a teacher casts doubt on a label's silence about another class
 Choice = TypeVar("Choice")
 
 
@@ -25,6 +27,8 @@ class Take:
     spectra: Floats  # (frames, bands) power, scaled to a mean frame sum of 1 while the sound is on
     active: Floats  # (frames,) the share of each frame in which it is on
     also: Mapping[str, Floats] = field(default_factory=dict)  # the same, for other classes that can be heard in it
+    unsure: tuple[str, ...] = ()  # kinds that it may or may not be
+    embeddings: Floats | None = None  # a pretrained teacher's, evenly spread over it
 
 
 Sources = list[list[Take]]  # the takes of one kind of sound, by the recording that they came from
@@ -45,6 +49,9 @@ class Studio:
     rooms: Sequence[Floats]
     random: np.random.Generator
     speed_spread: float = SPEED_SPREAD
+    teacher: PretrainedTeacher | None = None
+    unsure_score: float = SURE_SCORE
+    clipped_share: float = CLIPPED_SHARE
 
     def take(self, samples: Floats, spans: Doubles, also: Mapping[str, Doubles] | None = None) -> Take:
         """Spans are (events, 2) onsets and offsets in seconds."""
@@ -52,7 +59,8 @@ class Studio:
         rate, hop = settings.sample_rate, settings.hop_size
         speed = float(np.exp(self.speed_spread * random.triangular(-1, 0, 1)))
         lead = int(random.integers(hop, 2 * hop))  # silence first, so that a sudden start is analysed like any other
-        samples = add_room(soxr.resample(samples, round(rate * speed, -1), rate, "LQ"), self.rooms, rate, random)
+        samples = soxr.resample(samples, round(rate * speed, -1), rate, "LQ")
+        samples = add_room(samples, self.rooms, rate, random, self.clipped_share)
         samples = np.pad(samples, (lead, max(hop, int(spans.max() * rate / speed) - len(samples))))
         spectra = self.front_end.spectrogram(samples)[0] ** (2 // settings.power)
         starts = np.arange(len(spectra))[:, None] * hop
@@ -64,4 +72,9 @@ class Studio:
 
         active = shares(spans)
         level = np.float32(np.average(spectra.sum(1), weights=active))
-        return Take(spectra / level, active, {label: shares(own) for label, own in (also or {}).items()})
+        take = Take(spectra / level, active, {label: shares(own) for label, own in (also or {}).items()})
+        if not self.teacher:
+            return take
+        embeddings, peaks = self.teacher.judge(samples, rate)
+        unsure = tuple(label for label, peak in peaks.items() if peak >= self.unsure_score)
+        return replace(take, unsure=unsure, embeddings=embeddings)

@@ -1,6 +1,5 @@
 """Turns a checkpoint into a model file, which it first checks against the torch network."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,13 +21,14 @@ from streamsed.training.data.settings import DesedSettings
 from streamsed.training.export.capsules import capsule_window
 from streamsed.training.export.graph import Graph
 from streamsed.training.export.graphs import MemberGraphs
-from streamsed.training.networks.base import Network, parameter_count
+from streamsed.training.networks.base import Network
 from streamsed.training.networks.capsules import CapsNet
 from streamsed.training.networks.crnn import Crnn
 from streamsed.training.networks.dynamic import DynamicBranch
 from streamsed.training.recipe import Recipe
 
 PREFIX = "0/"
+PROJECTOR = "embedding_head."  # it serves one run's teacher alone
 TRAINING_WEIGHTS = "training/"
 PAPER_DECODER = DecoderSettings(release_odds=1.0, min_seconds=0.0, gap_seconds=0.0)
 TOLERANCE = 1e-4
@@ -72,7 +72,7 @@ def _member(state: Checkpoint, network: Network, classes: tuple[str, ...]) -> Tr
             "outputs": state.outputs,
             "steps": state.step,
             "seconds": round(state.seconds),
-            "parameters": parameter_count(network),
+            "parameters": sum(each.numel() for key, each in network.named_parameters() if not key.startswith(PROJECTOR)),
         },
     )
 
@@ -124,17 +124,19 @@ def _graphs(network: Network, member: TrainedMember, kept: list[int], winograd: 
 
 
 @torch.no_grad()
-def export(state: Checkpoint, name: str, path: Path, winograd: bool = True, further: Sequence[str] = ()) -> Model:
+def export(state: Checkpoint, name: str, path: Path, winograd: bool = True, last: bool = False) -> Model:
     """The best weights of the network `name` as an untuned model, which the caller saves at `path`.
 
-    `further` names other outputs of the network, which become classes that are off by default.
+    With `last`, it takes the last weights instead. Further classes are off by default.
     """
-    weights = state.best_weights.get(name, state.weights[name])
+    weights = state.weights[name] if last else state.best_weights.get(name, state.weights[name])
     recipe, network = state.recipe, state.network(weights).eval()
-    classes = (*recipe.classes, *further)
+    classes = recipe.published_classes
     member, kept = _member(state, network, classes), [state.outputs.index(label) for label in classes]
     proto = _graphs(network, member, kept, winograd, recipe.name)
     for key, tensor in weights.items():
+        if key.startswith(PROJECTOR):
+            continue
         # Half precision is ample for a point to start training from. Variances can leave its range.
         stored = tensor.half() if tensor.dim() > 1 else tensor
         proto.graph.initializer.append(numpy_helper.from_array(stored.cpu().numpy(), PREFIX + TRAINING_WEIGHTS + key))
@@ -148,7 +150,7 @@ def export(state: Checkpoint, name: str, path: Path, winograd: bool = True, furt
         recipe.description,
         recipe.licence,
         recipe.credits,
-        off_by_default=tuple(further),
+        off_by_default=recipe.further_classes,
         notes=recipe.notes,
     )
     model = Model(card, proto, path)

@@ -9,6 +9,8 @@ from torch.nn import functional
 
 from streamsed.training.networks.timeline import Timeline
 
+FEW_BANDS = 8
+
 
 class Convolution(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: tuple[int, int] = (1, 1), bias: bool = True) -> None:
@@ -17,8 +19,13 @@ class Convolution(nn.Module):
         self.layer = nn.Conv2d(inputs, outputs, 3, stride, padding=(0, 1), bias=bias)
 
     def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
-        y: Tensor = self.layer(timeline.pad(self, x, 1, self.stride[0]))
-        return y
+        padded, layer = timeline.pad(self, x, 1, self.stride[0]), self.layer
+        if x.shape[3] > FEW_BANDS:
+            return functional.conv2d(padded, layer.weight, layer.bias, self.stride, (0, 1))
+        # torch's kernels work along the last axis, and are slow where that is short.
+        turned = padded.mT.contiguous(memory_format=torch.channels_last)
+        y = functional.conv2d(turned, layer.weight.mT, layer.bias, self.stride[::-1], (1, 0))
+        return y.mT.contiguous(memory_format=torch.channels_last)
 
 
 class Pointwise(nn.Conv2d):

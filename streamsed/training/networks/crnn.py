@@ -14,6 +14,7 @@ from streamsed.training.networks.settings import BlockSettings, NetworkSettings
 from streamsed.training.networks.timeline import Carry, Clip, Timeline
 
 ATTENTION_FLOOR = 1e-7
+PROJECTED_UNITS = 256
 
 
 class Block(nn.Module):
@@ -42,10 +43,11 @@ class Crnn(Network):
         channels, bands = front_end.channels * (2 if settings.scaling == "contrast" else 1), front_end.bands
         self.stem = Convolution(channels, settings.stem_channels) if settings.stem_channels else None
         channels = settings.stem_channels or channels
-        self.blocks = nn.ModuleList()
+        self.blocks, sizes = nn.ModuleList(), []
         for block in settings.blocks:
             self.blocks.append(Block(channels, block, settings))
             channels, bands = block.channels, -(-bands // block.stride[1]) // block.pool[1]
+            sizes.append(channels * bands)
         if not bands:
             raise SettingsError(f"the blocks pool all {front_end.bands} bands away: pool less, or use more mels")
         units, causal, scores = settings.gru_units, settings.causal, settings.scores_per_step * classes
@@ -58,6 +60,9 @@ class Crnn(Network):
         else:
             self.strong_head = nn.Linear(2 * units, scores)
             self.attention_head = nn.Linear(2 * units, scores)
+        if hidden := settings.projector_units:
+            embedded = sum(sizes[-settings.embedded_blocks :]) + units * (1 if causal else 2)
+            self.embedding_head = nn.Sequential(nn.Linear(embedded, hidden), nn.ReLU(), nn.Linear(hidden, PROJECTED_UNITS))
 
     def mix_evenly(self, evenly: bool) -> None:
         self.evenly_mixed = evenly
@@ -68,25 +73,25 @@ class Crnn(Network):
     def forward(self, features: Tensor, carry: Carry | None = None) -> Prediction:
         """(B, channels, frames, bands) log spectra. A causal network takes whole cells, and starts cold by default."""
         causal = self.settings.causal
-        if not causal:
-            return self._windowed_heads(self._convolve(features, Clip()))
-        carry = carry or Carry(causal)
-        carry.cells = features.shape[2] // self.settings.cell_frames
-        return self._causal_heads(self._convolve(features, carry), carry)
+        with torch.autocast(features.device.type, torch.bfloat16, enabled=self.mixed_precision and self.training):
+            if not causal:
+                return self._windowed_heads(self._convolve(features, Clip()))
+            carry = carry or Carry(causal)
+            carry.cells = features.shape[2] // self.settings.cell_frames
+            return self._causal_heads(self._convolve(features, carry), carry)
 
     def _convolve(self, features: Tensor, timeline: Timeline) -> list[Tensor]:
         """What the blocks of the embedding give, each as (B, steps, units). The last is the GRU's input."""
         x = contrast_planes(features, timeline) if self.settings.scaling == "contrast" else minmax_plane(features)
         x = x.contiguous(memory_format=torch.channels_last)
-        with torch.autocast(x.device.type, torch.bfloat16, enabled=self.mixed_precision and self.training):
-            maps = [self.stem(x, timeline) if self.stem else x]
-            for block in self.blocks:
-                maps.append(block(maps[-1], timeline))
+        maps = [self.stem(x, timeline) if self.stem else x]
+        for block in self.blocks:
+            maps.append(block(maps[-1], timeline))
         return [x.permute(0, 2, 3, 1).flatten(2).float() for x in maps[-self.settings.embedded_blocks :]]
 
     def _frames(self, head: nn.Linear, x: Tensor) -> Tensor:
         logits: Tensor = head(x)
-        return logits.reshape(len(x), -1, self.classes)
+        return logits.float().reshape(len(x), -1, self.classes)
 
     def _windowed_heads(self, convolved: list[Tensor]) -> Prediction:
         states = self.dropout(self.gru(convolved[-1])[0])

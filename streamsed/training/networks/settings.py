@@ -68,6 +68,7 @@ class NetworkSettings(Strict):
     head_dropout: float = Field(0.0, ge=0, lt=1)
     scores_per_step: PositiveInt = 1
     causal: CausalSettings | None = None
+    projector_units: PositiveInt | None = None  # of the hidden layer that predicts a pretrained teacher's embedding
 
     @property
     def blocks(self) -> list[BlockSettings]:

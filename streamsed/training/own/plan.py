@@ -42,7 +42,9 @@ def _from_model(name: str) -> dict[str, Any]:
     earlier = model.card.trained_members[0].training["recipe"]
     if len(model.card.members) > 1:
         log.info("%s is fused: starting from its first network", model.name)
-    return {key: earlier[key] for key in ("front_end", "network")} | {
+    return {
+        "front_end": earlier["front_end"],
+        "network": {key: value for key, value in earlier["network"].items() if key != "projector_units"},
         "start_from": name,
         "licence": model.card.licence,  # the new weights derive from these
         "credits": model.card.credits and f"Fine-tuned from {model.name}. {model.card.credits}",
@@ -58,7 +60,7 @@ def _from_scratch(rate: int) -> dict[str, Any]:
     front_end = {"sample_rate": rate, "fft_size": 2 * hop, "window_size": 2 * hop, "hop_size": hop}
     return {
         "front_end": front_end | {"mels": 96 if rate > 24_000 else 64, "high_hz": round(0.4875 * rate)},
-        "network": load_recipe(DEFAULT_MODEL).network.model_dump(mode="json"),
+        "network": load_recipe(DEFAULT_MODEL).network.model_dump(mode="json", exclude={"projector_units"}),
         "optimiser": FROM_SCRATCH,
     }
 
