@@ -9,8 +9,8 @@ from streamsed.detection.model import load_model
 from streamsed.detection.thresholds import with_odds, with_threshold
 from streamsed.importing.names import AUDIOSET_NAMES
 from streamsed.recordings.scoring import score_paths
+from streamsed.training.finishing.unmixed import Clips, event_counts, peaks_of
 from streamsed.training.tagger_head.recipe import load_head_recipe
-from streamsed.training.tagger_head.unmixed import Clips, event_counts, peaks_of
 
 CLASSES = tuple(AUDIOSET_NAMES)
 HOME_CLASSES = load_model("home").classes

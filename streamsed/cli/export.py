@@ -19,9 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _export(arguments: argparse.Namespace) -> int:
     from streamsed.training.checkpoint import FILE_NAME, load_checkpoint
     from streamsed.training.data.settings import OwnSettings
-    from streamsed.training.finish import finished_model
+    from streamsed.training.finishing.finish import finished_model
+    from streamsed.training.finishing.report import report
     from streamsed.training.own.library import Library
-    from streamsed.training.report import report
 
     path = arguments.checkpoint / FILE_NAME if arguments.checkpoint.is_dir() else arguments.checkpoint
     if arguments.out.resolve() == path.resolve():

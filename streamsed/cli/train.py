@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from streamsed.errors import UsageError
 
 if TYPE_CHECKING:
+    from streamsed.training.distributed import Team
     from streamsed.training.recipe import Recipe
-    from streamsed.training.team import Team
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +57,7 @@ def _recipes(arguments: argparse.Namespace) -> "dict[str, Recipe]":
 def _train(recipe: "Recipe", data: Path, out: Path, cache: Path, team: "Team") -> None:
     from streamsed.cli.out_model import check_taught_classes, claimed_out
     from streamsed.training.checkpoint import FILE_NAME, recipe_to_resume
-    from streamsed.training.report import report
+    from streamsed.training.finishing.report import report
     from streamsed.training.run import train
 
     # The claim on the model stands for the whole run's folder.
@@ -80,7 +80,7 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     if arguments.data is None:
         raise UsageError("train needs --data: the folder of the training data")
-    from streamsed.training.team import joined_team
+    from streamsed.training.distributed import joined_team
 
     with joined_team() as team:
         for variant, recipe in recipes.items():

@@ -14,12 +14,12 @@ from rich.progress import track
 from streamsed.errors import StreamsedError
 from streamsed.signals import stop_requests
 from streamsed.training.checkpoint import FILE_NAME, Checkpoint
-from streamsed.training.course import Course
 from streamsed.training.curves import plot_curves, write_log
+from streamsed.training.distributed import Team
 from streamsed.training.networks.base import Network
 from streamsed.training.optimiser import make_optimisers, rate_at
 from streamsed.training.progress import CONSOLE
-from streamsed.training.team import Team
+from streamsed.training.tasks.base import Course
 
 CHECKPOINT_SECONDS = 120
 LOG_STEPS = 100

@@ -11,17 +11,17 @@ from streamsed.detection.model import Model, save_model
 from streamsed.errors import SettingsError
 from streamsed.evaluation import runs
 from streamsed.training.checkpoint import FILE_NAME, Checkpoint, load_checkpoint
-from streamsed.training.course import Course
 from streamsed.training.data.settings import DesedSettings, TutSettings
-from streamsed.training.finish import finished_model
+from streamsed.training.distributed import Team
+from streamsed.training.finishing.finish import finished_model
 from streamsed.training.loop import Trainer
-from streamsed.training.mixture_course import MixtureCourse
 from streamsed.training.networks.build import build_network
 from streamsed.training.networks.scaling import Standardiser
 from streamsed.training.recipe import Recipe
-from streamsed.training.teacher_course import TeacherCourse
-from streamsed.training.team import Team
-from streamsed.training.tut_course import TutCourse
+from streamsed.training.tasks.base import Course
+from streamsed.training.tasks.mean_teacher import TeacherCourse
+from streamsed.training.tasks.mixtures import MixtureCourse
+from streamsed.training.tasks.tut import TutCourse
 from streamsed.training.warm_start import warm_started
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import pytest
 
 from streamsed.evaluation.labels import Label
 from streamsed.simulation.activity import active_spans
-from streamsed.training.data import augmentation
+from streamsed.training.data import desed_augmentation as augmentation
 from streamsed.training.data.desed import label_frames
 from streamsed.training.optimiser import rate_at
 from streamsed.training.recipe_files import load_recipe

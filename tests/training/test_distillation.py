@@ -4,10 +4,10 @@ import torch
 
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import SettingsError
-from streamsed.training.distillation import Tutor
+from streamsed.training.distributed import Team
 from streamsed.training.recipe_files import load_recipe
 from streamsed.training.run import first_state, make_course
-from streamsed.training.team import Team
+from streamsed.training.tasks.distillation import Tutor
 from tests.detection.feeding import demo
 
 CPU = torch.device("cpu")

@@ -12,7 +12,7 @@ from streamsed.training.export.exporter import export, training_weights
 from streamsed.training.export.precision import to_fp16, to_int8
 from streamsed.training.networks.crnn import Crnn
 from streamsed.training.recipe_files import load_recipe
-from streamsed.training.validation import window_scores
+from streamsed.training.tasks.validation import window_scores
 from tests.detection.feeding import RATE, demo, hear
 from tests.training.networks import shaken
 

@@ -3,7 +3,7 @@ import torch
 from torch.nn import functional
 
 from streamsed.training.data.settings import MixtureSettings
-from streamsed.training.frame_loss import FrameLoss
+from streamsed.training.tasks.frame_loss import FrameLoss
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 import numpy as np
 
 from streamsed.detection.features import FrontEnd, FrontEndSettings
+from streamsed.training.data.augmenter import Take
 from streamsed.training.data.scenes import SceneMixer
 from streamsed.training.data.settings import SceneSettings
-from streamsed.training.data.takes import Take
 
 FRAMES = 3000
 BAND = 30

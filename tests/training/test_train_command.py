@@ -15,10 +15,10 @@ from streamsed.detection.model import load_model
 from streamsed.signals import STOP_SIGNALS
 from streamsed.training import loop
 from streamsed.training.checkpoint import load_checkpoint
+from streamsed.training.distributed import Team
 from streamsed.training.export.exporter import training_weights
 from streamsed.training.recipe_files import load_recipe, load_recipes
 from streamsed.training.run import first_state, make_course
-from streamsed.training.team import Team
 
 CLASSES = "classes=[beep, hiss]"
 PLAIN_BANK = ["further_classes=[]", "data.scenes={}", "reference_clips=0", "start_from=null", "distillation=null"]

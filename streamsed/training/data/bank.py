@@ -17,10 +17,10 @@ from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
 from streamsed.fingerprints import content_digest
 from streamsed.simulation.activity import active_spans
+from streamsed.simulation.catalogue import KINDS
+from streamsed.training.data.augmenter import TAKES_PER_KIND, Studio, Take, takes_per_clip
 from streamsed.training.data.cache import Entry, cached_entries
 from streamsed.training.data.pretrained import PretrainedTeacher
-from streamsed.simulation.catalogue import KINDS
-from streamsed.training.data.takes import TAKES_PER_KIND, Studio, Take, takes_per_clip
 from streamsed.training.progress import CONSOLE
 
 UNLABELLED, ALTERED = "unlabelled", "altered"

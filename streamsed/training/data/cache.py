@@ -12,7 +12,7 @@ import numpy as np
 
 from streamsed.atomic import written_whole
 from streamsed.training.data.array_files import write_array
-from streamsed.training.data.takes import Bank, Take
+from streamsed.training.data.augmenter import Bank, Take
 
 CACHE_FORMAT = 3
 

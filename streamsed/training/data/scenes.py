@@ -9,9 +9,9 @@ from streamsed.arrays import Doubles, Floats, Indices
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
 from streamsed.simulation.activity import LONGEST_GAP_SECONDS
+from streamsed.training.data.augmenter import Bank, Sources, Take, pick
 from streamsed.training.data.channel import Channel
 from streamsed.training.data.settings import SceneSettings
-from streamsed.training.data.takes import Bank, Sources, Take, pick
 from streamsed.training.data.variation import swelling, varied
 
 EDGE_FRAMES = 6  # a take fades in and out at its ends, which a loop must leave out

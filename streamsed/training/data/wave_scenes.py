@@ -17,8 +17,8 @@ from streamsed.audio.media import read_audio
 from streamsed.evaluation.labels import Label
 from streamsed.simulation.activity import active_spans
 from streamsed.simulation.catalogue import KINDS
+from streamsed.training.data.augmenter import pick
 from streamsed.training.data.bank import clips_in, kinds_in, source_of
-from streamsed.training.data.takes import pick
 
 RATE = 16_000
 HEADER = ["filename", "onset", "offset", "event_label"]

@@ -14,8 +14,8 @@ from streamsed.errors import DataError
 from streamsed.evaluation.labels import Label
 from streamsed.simulation.activity import active_spans
 from streamsed.simulation.distractors import draw_distractor
+from streamsed.training.data.augmenter import Bank, Sources, Studio, Take, takes_per_clip
 from streamsed.training.data.settings import OwnSettings
-from streamsed.training.data.takes import Bank, Sources, Studio, Take, takes_per_clip
 from streamsed.training.data.wave_scenes import write_scenes
 from streamsed.training.own.library import BACKGROUND, Entry
 from streamsed.training.own.pieces import LABEL_SLACK_SECONDS, Piece, merged, read_pieces

@@ -22,9 +22,9 @@ from streamsed.importing.kit import ClassFit
 from streamsed.recordings.replay import replay_events
 from streamsed.recordings.score_set import ScoreSet
 from streamsed.recordings.scoring import score_paths
+from streamsed.training.finishing.unmixed import Clips, event_counts, peaks_of
 from streamsed.training.tagger_head.examples import CLASSES
 from streamsed.training.tagger_head.recipe import HeadRecipe
-from streamsed.training.tagger_head.unmixed import Clips, event_counts, peaks_of
 
 SHARES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 CLEAR_GAIN = 0.005  # of mean AP: for less, the network keeps its say, as it has the better timing

@@ -14,8 +14,8 @@ from streamsed.simulation.catalogue import KINDS
 from streamsed.simulation.microphones import add_microphone, equalise
 from streamsed.simulation.rooms import add_room
 from streamsed.simulation.synthesis import noise
+from streamsed.training.data.augmenter import pick
 from streamsed.training.data.bank import source_of
-from streamsed.training.data.takes import pick
 
 RATE, SECONDS = 16_000, 8
 MOST_COUNTED_SOURCES = 40

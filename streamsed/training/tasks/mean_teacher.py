@@ -15,14 +15,14 @@ from streamsed.errors import DataError
 from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import read_labels
 from streamsed.evaluation.scores import FrameScores, events_above
-from streamsed.training.data import augmentation
+from streamsed.training.data import desed_augmentation as augmentation
 from streamsed.training.data.desed import Clips, find_clips, label_frames, load_clips, locate, read_clip_labels
 from streamsed.training.data.settings import DesedSettings
+from streamsed.training.distributed import Team
 from streamsed.training.networks.base import Network
 from streamsed.training.optimiser import ramp
 from streamsed.training.recipe import Recipe
-from streamsed.training.team import Team
-from streamsed.training.validation import window_scores
+from streamsed.training.tasks.validation import window_scores
 
 THRESHOLD = 0.5
 VALIDATION_BATCH = 16

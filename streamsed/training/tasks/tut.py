@@ -14,12 +14,12 @@ from streamsed.training.data.desed import find_clips, label_frames
 from streamsed.training.data.reading import in_windows, read_features
 from streamsed.training.data.settings import TutSettings
 from streamsed.training.data.tut import split_fold
+from streamsed.training.distributed import Team
 from streamsed.training.networks.base import Network
 from streamsed.training.networks.capsules import CapsNet
 from streamsed.training.progress import CONSOLE
 from streamsed.training.recipe import Recipe
-from streamsed.training.team import Team
-from streamsed.training.validation import SceneValidation
+from streamsed.training.tasks.validation import SceneValidation
 
 
 class TutCourse:

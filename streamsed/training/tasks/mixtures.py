@@ -14,20 +14,20 @@ from streamsed.arrays import Floats
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
 from streamsed.evaluation.labels import read_labels
+from streamsed.training.data.datasets import dev_set, scene_mixers
 from streamsed.training.data.scenes import Scene, SceneMixer
 from streamsed.training.data.settings import MixtureSettings
-from streamsed.training.distillation import Tutor
-from streamsed.training.embedding_loss import EmbeddingLoss
-from streamsed.training.frame_loss import FrameLoss
+from streamsed.training.distributed import Team
 from streamsed.training.networks.base import Network, Prediction
 from streamsed.training.networks.capsules import CapsNet
 from streamsed.training.networks.crnn import Crnn
 from streamsed.training.networks.timeline import Carry
 from streamsed.training.recipe import Recipe
-from streamsed.training.scene_streams import SceneStreams
-from streamsed.training.supply import dev_set, scene_mixers
-from streamsed.training.team import Team
-from streamsed.training.validation import SceneValidation
+from streamsed.training.tasks.distillation import Tutor
+from streamsed.training.tasks.embedding_loss import EmbeddingLoss
+from streamsed.training.tasks.frame_loss import FrameLoss
+from streamsed.training.tasks.scene_streams import SceneStreams
+from streamsed.training.tasks.validation import SceneValidation
 
 SHORT_WINDOW_SHARE = 0.15  # a stream's first windows, and short files, are shorter than the rest
 STATISTICS_CLIPS, BASIS_CLIPS = 200, 2000

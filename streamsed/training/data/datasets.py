@@ -6,12 +6,12 @@ import numpy as np
 
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
+from streamsed.training.data.augmenter import Sources
 from streamsed.training.data.bank import held_out_sources, load_takes
 from streamsed.training.data.cache import as_bank
 from streamsed.training.data.pretrained import PretrainedTeacher
 from streamsed.training.data.scenes import SceneMixer
 from streamsed.training.data.settings import MixtureSettings, OwnSettings
-from streamsed.training.data.takes import Sources
 from streamsed.training.own.library import Entry, Library
 from streamsed.training.own.material import own_bank, write_held_out
 from streamsed.training.recipe import Recipe

@@ -9,7 +9,7 @@ from streamsed.arrays import Floats, Indices
 from streamsed.detection.card import DecoderSettings
 from streamsed.recordings.replay import Replay
 from streamsed.recordings.score_set import ScoreSet
-from streamsed.training.further import average_precision
+from streamsed.training.finishing.tuning_sets import average_precision
 from streamsed.training.tagger_head.recipe import HeadRecipe
 
 FEWEST_CLIPS = 3  # of a class, for its average precision to count

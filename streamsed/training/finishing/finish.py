@@ -23,15 +23,15 @@ from streamsed.recordings.labelled import from_audio, labelled_recordings
 from streamsed.teaching.reference import with_reference_sounds
 from streamsed.training.checkpoint import Checkpoint
 from streamsed.training.data.bank import clips_in, kinds_in
+from streamsed.training.data.datasets import dev_set
 from streamsed.training.data.desed import locate
 from streamsed.training.data.reading import read_features
 from streamsed.training.data.settings import BankSettings, DesedSettings, TutSettings
 from streamsed.training.data.tut import fold_list
 from streamsed.training.export.exporter import export
 from streamsed.training.export.precision import to_fp16, to_int8
-from streamsed.training.further import good_enough, write_backgrounds, write_further_scenes
+from streamsed.training.finishing.tuning_sets import good_enough, write_backgrounds, write_further_scenes
 from streamsed.training.recipe import Recipe
-from streamsed.training.supply import dev_set
 from streamsed.tuning.defaults import tuned
 
 CALIBRATION_WINDOWS = 32

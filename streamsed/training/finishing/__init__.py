@@ -1,0 +1,1 @@
+"""What follows training: export, tuning and measuring."""

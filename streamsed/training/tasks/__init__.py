@@ -1,0 +1,1 @@
+"""Training tasks: what a network is given, its loss and its validation."""
