@@ -1,4 +1,4 @@
-"""Clips as they were recorded, from whole collections that are held out of training, beside YAMNet."""
+"""UnmixedClips as they were recorded, from whole collections that are held out of training, beside YAMNet."""
 
 import numpy as np
 from harness import RATE, STEP, run_cases, show
@@ -9,7 +9,7 @@ from streamsed.detection.model import load_model
 from streamsed.detection.thresholds import with_odds, with_threshold
 from streamsed.importing.names import AUDIOSET_NAMES
 from streamsed.recordings.scoring import score_paths
-from streamsed.training.finishing.unmixed import Clips, event_counts, peaks_of
+from streamsed.training.finishing.unmixed import UnmixedClips, event_counts, peaks_of
 from streamsed.training.tagger_head.recipe import load_head_recipe
 
 CLASSES = tuple(AUDIOSET_NAMES)
@@ -23,7 +23,7 @@ ODDS = np.exp(np.arange(-4, 6.01, 0.125))  # factors on every threshold's
 
 def held_out_clips(shared):
     recipe = load_head_recipe()
-    return Clips(recipe.held_out_clips(shared.bank), CLASSES, recipe)
+    return UnmixedClips(recipe.held_out_clips(shared.bank), CLASSES, recipe)
 
 
 def report(name, clips, peaks, counts, seconds):

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _export(arguments: argparse.Namespace) -> int:
     from streamsed.training.checkpoint import FILE_NAME, load_checkpoint
     from streamsed.training.data.settings import OwnSettings
-    from streamsed.training.finishing.finish import finished_model
+    from streamsed.training.finishing.finish import finish_model
     from streamsed.training.finishing.report import report
     from streamsed.training.own.library import Library
 
@@ -30,7 +30,7 @@ def _export(arguments: argparse.Namespace) -> int:
     state = load_checkpoint(path)
     if arguments.data and isinstance(state.recipe.data, OwnSettings):
         state.complete_listing(Library(arguments.data, state.recipe.data.label_column).digest)
-    model = finished_model(state, state.best_network, arguments.out, arguments.data, arguments.precision)
+    model = finish_model(state, state.best_network, arguments.out, arguments.data, arguments.precision)
     save_model(model)
     print(report(model, state.recipe))
     return 0

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from streamsed.errors import UsageError
 
 if TYPE_CHECKING:
-    from streamsed.training.distributed import Team
+    from streamsed.training.distributed import ProcessGroup
     from streamsed.training.recipe import Recipe
 
 
@@ -33,17 +33,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _recipes(arguments: argparse.Namespace) -> "dict[str, Recipe]":
     """For a folder of recordings, it also sets `arguments.data`."""
-    from streamsed.training.own.plan import Choices, own_recipe
+    from streamsed.training.own.plan import FolderOptions, own_recipe
     from streamsed.training.recipe_files import load_recipes
 
     changes = [*arguments.set, *([] if arguments.seed is None else [f"seed={arguments.seed}"])]
-    choices = Choices(
+    choices = FolderOptions(
         arguments.model, arguments.sample_rate, arguments.partial_labels, arguments.label_column, arguments.from_scratch
     )
     folder = Path(arguments.recipe)
     if not folder.is_dir() or arguments.data or arguments.variant:
         recipes = load_recipes(arguments.recipe, changes, arguments.variant)
-        if choices != Choices():
+        if choices != FolderOptions():
             raise UsageError(
                 "--model, --from-scratch, --sample-rate and the label flags are for a folder: with a recipe, use --set"
             )
@@ -54,18 +54,18 @@ def _recipes(arguments: argparse.Namespace) -> "dict[str, Recipe]":
     return {"": own_recipe(folder, choices, changes)}
 
 
-def _train(recipe: "Recipe", data: Path, out: Path, cache: Path, team: "Team") -> None:
+def _train(recipe: "Recipe", data: Path, out: Path, cache: Path, group: "ProcessGroup") -> None:
     from streamsed.cli.out_model import check_taught_classes, claimed_out
     from streamsed.training.checkpoint import FILE_NAME, recipe_to_resume
     from streamsed.training.finishing.report import report
     from streamsed.training.run import train
 
     # The claim on the model stands for the whole run's folder.
-    with claimed_out(out / "model.onnx") if team.leads else nullcontext():
+    with claimed_out(out / "model.onnx") if group.is_leader else nullcontext():
         check_taught_classes(out / "model.onnx", lambda _: False, "move it, or choose another --out")
-        with team.leader_first():
+        with group.leader_first():
             recipe = recipe_to_resume(recipe, out / FILE_NAME)
-        if model := train(recipe, data, out, cache, team):
+        if model := train(recipe, data, out, cache, group):
             print(report(model, recipe))
 
 
@@ -80,9 +80,9 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     if arguments.data is None:
         raise UsageError("train needs --data: the folder of the training data")
-    from streamsed.training.distributed import joined_team
+    from streamsed.training.distributed import join_process_group
 
-    with joined_team() as team:
+    with join_process_group() as group:
         for variant, recipe in recipes.items():
-            _train(recipe, arguments.data, arguments.out / variant, arguments.cache or arguments.out / "cache", team)
+            _train(recipe, arguments.data, arguments.out / variant, arguments.cache or arguments.out / "cache", group)
     return 0

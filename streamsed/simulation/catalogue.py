@@ -16,7 +16,7 @@ from streamsed.simulation.synthesis import RATE
 class Kind:
     make: Callable[[np.random.Generator], Doubles]
     group: str
-    takes: int
+    count: int  # how many are made for training
     unbroken: bool = False  # the pauses of its pattern are part of the event
 
     def draw(self, rate: int, random: np.random.Generator) -> tuple[Floats, Doubles]:

@@ -16,13 +16,13 @@ LONGEST_WAIT = timedelta(hours=6)  # the others wait while the first reads the d
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     device: torch.device
     rank: int = 0
     size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_leader(self) -> bool:
         """The first process validates, and writes every file."""
         return self.rank == 0
 
@@ -46,10 +46,10 @@ class Team:
     @contextmanager
     def leader_first(self) -> Iterator[None]:
         """So that a cache is filled once."""
-        if not self.leads:
+        if not self.is_leader:
             self.any(False)
         yield
-        if self.leads:
+        if self.is_leader:
             self.any(False)
 
     def any(self, flag: bool) -> bool:
@@ -70,16 +70,16 @@ class Team:
 
 
 @contextmanager
-def joined_team() -> Iterator[Team]:
+def join_process_group() -> Iterator[ProcessGroup]:
     device = torch.device("cpu")
     if torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         torch.cuda.set_device(device)
     if not distributed.is_available() or not distributed.is_torchelastic_launched():
-        yield Team(device)
+        yield ProcessGroup(device)
         return
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=LONGEST_WAIT)
     try:
-        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+        yield ProcessGroup(device, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()

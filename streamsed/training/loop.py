@@ -15,11 +15,11 @@ from streamsed.errors import StreamsedError
 from streamsed.signals import stop_requests
 from streamsed.training.checkpoint import FILE_NAME, Checkpoint
 from streamsed.training.curves import plot_curves, write_log
-from streamsed.training.distributed import Team
+from streamsed.training.distributed import ProcessGroup
 from streamsed.training.networks.base import Network
 from streamsed.training.optimiser import make_optimisers, rate_at
 from streamsed.training.progress import CONSOLE
-from streamsed.training.tasks.base import Course
+from streamsed.training.tasks.base import Task
 
 CHECKPOINT_SECONDS = 120
 LOG_STEPS = 100
@@ -30,39 +30,44 @@ log = logging.getLogger(__name__)
 class Trainer:
     """Keeps `state`, and its files in `out`, up to date."""
 
-    def __init__(self, state: Checkpoint, course: Course, team: Team, out: Path) -> None:
-        self._state, self._course, self._team, self._out = state, course, team, out
+    def __init__(self, state: Checkpoint, task: Task, group: ProcessGroup, out: Path) -> None:
+        self._state, self._task, self._group, self._out = state, task, group, out
         self._settings = state.recipe.optimiser
-        self._networks = {name: state.network(weights).to(team.device) for name, weights in state.weights.items()}
+        self._networks = {name: state.network(weights).to(group.device) for name, weights in state.weights.items()}
         for network in self._networks.values():
-            network.mixed_precision = self._settings.mixed_precision and team.has_bfloat16
+            network.mixed_precision = self._settings.mixed_precision and group.has_bfloat16
         self._optimisers = make_optimisers(self._networks["student"], self._settings)
         for optimiser, saved in zip(self._optimisers, state.optimisers, strict=False):
             optimiser.load_state_dict(saved)
 
     def run(self) -> None:
-        state, leads = self._state, self._team.leads
-        every = state.recipe.validate_every or self._course.steps_per_epoch or VALIDATION_STEPS
+        state, is_leader = self._state, self._group.is_leader
+        every = state.recipe.validate_every or self._task.steps_per_epoch or VALIDATION_STEPS
         losses, saved_at = [], time.monotonic()
         with stop_requests() as stop:
             for _ in track(
-                range(state.step, state.steps), "Training", state.steps, state.step, console=CONSOLE, disable=not leads
+                range(state.step, state.steps),
+                "Training",
+                state.steps,
+                state.step,
+                console=CONSOLE,
+                disable=not is_leader,
             ):
                 losses.append(self.step())
                 validating = state.step % every == 0 or state.step in (self._main_steps, state.steps)
-                if leads and (validating or state.step % LOG_STEPS == 0):
+                if is_leader and (validating or state.step % LOG_STEPS == 0):
                     self._note(losses, validating)
                     losses = []
-                if validating and self._team.any(leads and self._out_of_patience()):
+                if validating and self._group.any(is_leader and self._out_of_patience()):
                     state.steps = state.step
-                stopping = self._team.any(stop.is_set())
-                if leads and (
+                stopping = self._group.any(stop.is_set())
+                if is_leader and (
                     stopping or state.step == state.steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS
                 ):
                     self._save()
                     saved_at = time.monotonic()
                 if stopping:
-                    self._team.any(True)  # torchrun ends every process once one has gone, so wait for the checkpoint
+                    self._group.any(True)  # torchrun ends every process once one has gone, so wait for the checkpoint
                     raise StreamsedError(
                         f"stopped at step {state.step} of {state.steps}: the same command goes on from there"
                     )
@@ -84,20 +89,20 @@ class Trainer:
     def step(self) -> float:
         state, student, began = self._state, self._networks["student"], time.monotonic()
         # Seeded by the step, so that a resumed run draws what an unbroken one would.
-        random = np.random.default_rng([state.recipe.seed, state.step, self._team.rank])
+        random = np.random.default_rng([state.recipe.seed, state.step, self._group.rank])
         torch.manual_seed(int(random.integers(2**62)))
         for network in self._networks.values():
             network.mix_evenly(self._static)
-        loss = self._course.loss(self._networks, state.step, state.steps, random)
+        loss = self._task.loss(self._networks, state.step, state.steps, random)
         student.zero_grad()
         loss.backward()
-        self._team.average_gradients(student)
+        self._group.average_gradients(student)
         largest = self._settings.largest_gradient or math.inf
         if not torch.nn.utils.clip_grad_norm_(student.parameters(), largest, foreach=True).isfinite():
             raise StreamsedError("training diverged: lower optimiser.rate, and choose a new --out")
         for optimiser in self._optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = rate_at(state.step, state.steps, self._settings, self._course.steps_per_epoch)
+            for parameters in optimiser.param_groups:
+                parameters["lr"] = rate_at(state.step, state.steps, self._settings, self._task.steps_per_epoch)
             optimiser.step()
         state.step, state.seconds = state.step + 1, state.seconds + time.monotonic() - began
         return loss.item()
@@ -114,7 +119,7 @@ class Trainer:
             plot_curves(state.log, list(self._networks), state.recipe.name, self._out / "curves.png")
 
     def _validate(self, name: str, network: Network) -> float:
-        score = self._course.validate(network.eval())
+        score = self._task.validate(network.eval())
         network.train()
         # While the kernels are evenly mixed, the attention that an export would use has learnt nothing.
         eligible = not network.evenly_mixed and self._state.step <= self._main_steps

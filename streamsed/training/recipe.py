@@ -108,9 +108,7 @@ class Recipe(Strict):
             raise ValueError(f"set optimiser.steps{' or optimiser.epochs' * (not mixed)}")
         if not mixed and capsules == desed:
             raise ValueError("DESED's recipes train a network of kind crnn, and TUT's one of kind capsules")
-        if isinstance(self.data, MixtureSettings) and not {*self.data.scenes.implies.values()} <= {
-            *self.classes
-        }:
+        if isinstance(self.data, MixtureSettings) and not {*self.data.scenes.implies.values()} <= {*self.classes}:
             raise ValueError("data.scenes.implies names something that is not among the classes")
         if self.further_classes and self.data.kind != "mixtures":
             raise ValueError("further_classes needs a sound bank")

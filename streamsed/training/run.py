@@ -12,42 +12,42 @@ from streamsed.errors import SettingsError
 from streamsed.evaluation import runs
 from streamsed.training.checkpoint import FILE_NAME, Checkpoint, load_checkpoint
 from streamsed.training.data.settings import DesedSettings, TutSettings
-from streamsed.training.distributed import Team
-from streamsed.training.finishing.finish import finished_model
+from streamsed.training.distributed import ProcessGroup
+from streamsed.training.finishing.finish import finish_model
 from streamsed.training.loop import Trainer
 from streamsed.training.networks.build import build_network
 from streamsed.training.networks.scaling import Standardiser
 from streamsed.training.recipe import Recipe
-from streamsed.training.tasks.base import Course
-from streamsed.training.tasks.mean_teacher import TeacherCourse
-from streamsed.training.tasks.mixtures import MixtureCourse
-from streamsed.training.tasks.tut import TutCourse
-from streamsed.training.warm_start import warm_started
+from streamsed.training.tasks.base import Task
+from streamsed.training.tasks.mean_teacher import MeanTeacherTask
+from streamsed.training.tasks.mixtures import MixtureTask
+from streamsed.training.tasks.tut import TutTask
+from streamsed.training.warm_start import warm_start
 
 log = logging.getLogger(__name__)
 
 
-def make_course(recipe: Recipe, folder: Path, cache: Path, team: Team) -> Course:
-    with team.leader_first():
+def make_task(recipe: Recipe, folder: Path, cache: Path, group: ProcessGroup) -> Task:
+    with group.leader_first():
         if isinstance(recipe.data, DesedSettings):
-            return TeacherCourse(recipe, recipe.data, folder, cache, team)
+            return MeanTeacherTask(recipe, recipe.data, folder, cache, group)
         if isinstance(recipe.data, TutSettings):
-            return TutCourse(recipe, recipe.data, folder, team)
-        return MixtureCourse(recipe, recipe.data, folder, cache, team)
+            return TutTask(recipe, recipe.data, folder, group)
+        return MixtureTask(recipe, recipe.data, folder, cache, group)
 
 
-def first_state(recipe: Recipe, course: Course) -> Checkpoint:
+def make_first_state(recipe: Recipe, task: Task) -> Checkpoint:
     torch.manual_seed(recipe.seed)
-    network = build_network(recipe, len(course.outputs))
+    network = build_network(recipe, len(task.outputs))
     for layer in network.modules():
         if isinstance(layer, Standardiser):
-            layer.fit(course.training_features())
+            layer.fit(task.training_features())
     weights = network.state_dict()
     if recipe.start_from:
-        weights = warm_started(weights, course.outputs, recipe.start_from)
-    steps = recipe.optimiser.steps or (recipe.optimiser.epochs or 0) * (course.steps_per_epoch or 0)
+        weights = warm_start(weights, task.outputs, recipe.start_from)
+    steps = recipe.optimiser.steps or (recipe.optimiser.epochs or 0) * (task.steps_per_epoch or 0)
     with_teacher = isinstance(recipe.data, DesedSettings) and recipe.data.mean_teacher
-    return Checkpoint(recipe, course.outputs, dict.fromkeys(["student", *["teacher"] * with_teacher], weights), steps)
+    return Checkpoint(recipe, task.outputs, dict.fromkeys(["student", *["teacher"] * with_teacher], weights), steps)
 
 
 def _resumed(recipe: Recipe, path: Path) -> Checkpoint | None:
@@ -60,18 +60,18 @@ def _resumed(recipe: Recipe, path: Path) -> Checkpoint | None:
     return state
 
 
-def train(recipe: Recipe, folder: Path, out: Path, cache: Path, team: Team) -> Model | None:
-    """Gives the model to the team's leader alone."""
+def train(recipe: Recipe, folder: Path, out: Path, cache: Path, group: ProcessGroup) -> Model | None:
+    """Gives the model to the group's leader alone."""
     state = _resumed(recipe, out / FILE_NAME)
     if state is None or state.step < state.steps:
         torch.set_flush_denormal(True)  # decaying sums reach them, and a CPU takes a hundred times as long on each
-        log.info("Training %s on %s", recipe.name, team.device)
-        course = make_course(recipe, folder, cache, team)
-        state = state or first_state(recipe, course)
-        Trainer(state, course, team, out).run()
-    if not team.leads:
+        log.info("Training %s on %s", recipe.name, group.device)
+        task = make_task(recipe, folder, cache, group)
+        state = state or make_first_state(recipe, task)
+        Trainer(state, task, group, out).run()
+    if not group.is_leader:
         return None
-    models = {name: finished_model(state, name, out / "model.onnx", folder) for name in state.weights}
+    models = {name: finish_model(state, name, out / "model.onnx", folder) for name in state.weights}
     model = models[state.best_network]
     save_model(model)
     results = {

@@ -29,7 +29,7 @@ def _head(fresh: torch.Tensor, given: torch.Tensor, ours: Sequence[str], theirs:
     return torch.stack(rows, dim=1).flatten(0, 1)
 
 
-def warm_started(fresh: Weights, outputs: Sequence[str], start_from: str) -> Weights:
+def warm_start(fresh: Weights, outputs: Sequence[str], start_from: str) -> Weights:
     """`fresh`, with the model's weights wherever their names and shapes fit."""
     model = load_model(start_from)
     weights, taken = training_weights(model), {}

@@ -4,28 +4,28 @@ import torch
 
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import SettingsError
-from streamsed.training.distributed import Team
+from streamsed.training.distributed import ProcessGroup
 from streamsed.training.recipe_files import load_recipe
-from streamsed.training.run import first_state, make_course
-from streamsed.training.tasks.distillation import Tutor
+from streamsed.training.run import make_first_state, make_task
+from streamsed.training.tasks.distillation import DistillationTeacher
 from tests.detection.feeding import demo
 
 CPU = torch.device("cpu")
 OUTPUTS = ["kettle", "dog", "speech"]
 
 
-def tutor(*changes):
+def teacher(*changes):
     recipe = load_recipe("home", changes)
-    return Tutor(recipe.distillation, recipe, OUTPUTS, CPU)
+    return DistillationTeacher(recipe.distillation, recipe, OUTPUTS, CPU)
 
 
 def test_scores_go_by_name_and_an_unknown_class_takes_no_loss():
     features = torch.from_numpy(FrontEnd(load_recipe("home").front_end).features(demo()))[None, :, :500]
-    scores = tutor().scores(features)
+    scores = teacher().scores(features)
     talk, bark = scores[0, 30:100].mean(0), scores[0, 135:145].mean(0)
     assert talk[2] > 0.5 > talk[1]
     assert bark[1] > 0.5 > bark[2]
-    assert (tutor().loss_by_output(torch.zeros_like(scores), scores) > 0).tolist() == [False, True, True]
+    assert (teacher().loss_by_output(torch.zeros_like(scores), scores) > 0).tolist() == [False, True, True]
 
 
 def test_it_adds_to_the_loss_in_the_last_part_of_a_run_alone(bank, cache):
@@ -33,10 +33,10 @@ def test_it_adds_to_the_loss_in_the_last_part_of_a_run_alone(bank, cache):
 
     def loss(distillation, step):
         recipe = load_recipe("home", [*small, "data={takes: 0.01, batch_size: 2}", f"distillation={distillation}"])
-        course = make_course(recipe, bank, cache, Team(CPU))
-        state = first_state(recipe, course)
+        task = make_task(recipe, bank, cache, ProcessGroup(CPU))
+        state = make_first_state(recipe, task)
         networks = {"student": state.network(state.weights["student"])}
-        return course.loss(networks, step, 10, np.random.default_rng(0)).item()
+        return task.loss(networks, step, 10, np.random.default_rng(0)).item()
 
     assert loss("null", 5) == loss("{share: 0.5}", 4) < loss("{share: 0.5}", 5)
 
@@ -47,4 +47,4 @@ def test_it_adds_to_the_loss_in_the_last_part_of_a_run_alone(bank, cache):
 )
 def test_a_model_that_cannot_teach_is_refused(change, cause):
     with pytest.raises(SettingsError, match=cause):
-        tutor(change)
+        teacher(change)

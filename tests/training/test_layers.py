@@ -12,7 +12,7 @@ from streamsed.training.networks.base import parameter_count
 from streamsed.training.networks.convolution import convolve_mixed, mix_kernels
 from streamsed.training.networks.crnn import Block, Crnn
 from streamsed.training.networks.settings import NetworkSettings
-from streamsed.training.networks.timeline import Carry, Clip
+from streamsed.training.networks.timeline import Clip, StreamMemory
 from streamsed.training.recipe_files import load_recipe, load_recipes
 from tests.training.networks import shaken
 
@@ -107,9 +107,9 @@ def test_the_mixed_convolution_has_the_right_gradient(stride, dilation):
 
 
 def test_running_pooling_is_a_decaying_softmax_over_earlier_cells():
-    carry = Carry(load_recipe("home").network.causal)
-    carry.cells, x, logits = 3, torch.randn(1, 2, 48, 1), torch.randn(1, 2, 48, 1)
-    got = array(carry.pool("key", x, logits))
+    stream_memory = StreamMemory(load_recipe("home").network.causal)
+    stream_memory.cells, x, logits = 3, torch.randn(1, 2, 48, 1), torch.randn(1, 2, 48, 1)
+    got = array(stream_memory.pool("key", x, logits))
     weights = np.exp(array(logits)[0, :, :32, 0]) * np.repeat([np.exp(-16 / 125), 1], 16)
     np.testing.assert_allclose(got[0, :, 2, 0], np.average(array(x)[0, :, :32, 0], 1, weights), atol=1e-5)
     assert not got[:, :, 0].any()
@@ -118,8 +118,10 @@ def test_running_pooling_is_a_decaying_softmax_over_earlier_cells():
 def test_a_causal_network_sees_no_future_and_carries_its_past():
     settings = load_recipe("home").network
     network, features = shaken(lambda: Crnn(settings, FrontEndSettings(), 3)), torch.randn(1, 1, 192, 64)
-    whole, carry = network(features).early, Carry(settings.causal)
-    torch.testing.assert_close(torch.cat([network(cell, carry).early for cell in features.split(64, 2)], 1), whole)
+    whole, stream_memory = network(features).early, StreamMemory(settings.causal)
+    torch.testing.assert_close(
+        torch.cat([network(cell, stream_memory).early for cell in features.split(64, 2)], 1), whole
+    )
     features[:, :, 100:] += torch.randn(64)
     changed = network(features).early
     torch.testing.assert_close(changed[:, :50], whole[:, :50])

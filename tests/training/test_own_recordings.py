@@ -15,7 +15,7 @@ from streamsed.evaluation.labels import Label
 from streamsed.training.own.library import Entry, Library
 from streamsed.training.own.material import own_bank
 from streamsed.training.own.pieces import read_pieces
-from streamsed.training.own.plan import Choices, own_recipe
+from streamsed.training.own.plan import FolderOptions, own_recipe
 from tests.training.conftest import RATE, sound, write
 from tests.training.test_caches import replace_in_disguise
 
@@ -107,14 +107,14 @@ def test_every_form_of_labels_gives_the_same_library(form, tmp_path):
 def test_partial_labels_keep_unlabelled_stretches_from_being_negatives(partial, tmp_path):
     labelled(tmp_path, audacity, slice(2))  # the last beep of each has no label
     write(tmp_path / "background" / "room.wav", np.random.default_rng(0).normal(0, 0.003, 3 * RATE))
-    recipe = own_recipe(tmp_path, Choices(partial_labels=partial), ["data.takes=0.01"])
+    recipe = own_recipe(tmp_path, FolderOptions(partial_labels=partial), ["data.takes=0.01"])
     front_end = FrontEnd(recipe.front_end)
     bank = own_bank(Library(tmp_path, None).entries, recipe.classes, front_end, recipe.data)
     near_beep = np.abs(front_end.band_hz - 2000) < 500
     beep_shares = [
-        take.spectra[:, near_beep].sum() / take.spectra.sum()
-        for takes in bank["backgrounds"]["background"]
-        for take in takes
+        rendering.spectra[:, near_beep].sum() / rendering.spectra.sum()
+        for renderings in bank["backgrounds"]["background"]
+        for rendering in renderings
     ]
     assert (max(beep_shares) > 0.5) != partial
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from streamsed.detection.features import FrontEnd, FrontEndSettings
-from streamsed.training.data.augmenter import Take
+from streamsed.training.data.augmenter import Rendering
 from streamsed.training.data.scenes import SceneMixer
 from streamsed.training.data.settings import SceneSettings
 
@@ -13,7 +13,7 @@ def scenes(count, **settings):
     """Of a bank with one class: two seconds of a tone."""
     spectra = np.full((100, 64), 1e-9, np.float32)
     spectra[:, BAND] = 1
-    bank = {"events": {"drone": [[Take(spectra, np.ones(100, np.float32))]]}}
+    bank = {"events": {"drone": [[Rendering(spectra, np.ones(100, np.float32))]]}}
     settings = SceneSettings(events_per_minute=0, band_shift=0, sustained=("drone",), **settings)
     mixer, random = SceneMixer(bank, {}, ["drone"], FrontEnd(FrontEndSettings()), settings), np.random.default_rng(0)
     return [mixer.draw(FRAMES, random) for _ in range(count)]

@@ -15,10 +15,10 @@ from streamsed.detection.model import load_model
 from streamsed.signals import STOP_SIGNALS
 from streamsed.training import loop
 from streamsed.training.checkpoint import load_checkpoint
-from streamsed.training.distributed import Team
+from streamsed.training.distributed import ProcessGroup
 from streamsed.training.export.exporter import training_weights
 from streamsed.training.recipe_files import load_recipe, load_recipes
-from streamsed.training.run import first_state, make_course
+from streamsed.training.run import make_first_state, make_task
 
 CLASSES = "classes=[beep, hiss]"
 PLAIN_BANK = ["further_classes=[]", "data.scenes={}", "reference_clips=0", "start_from=null", "distillation=null"]
@@ -122,9 +122,9 @@ def test_two_processes_train_together(desed, cache, tmp_path):
 @pytest.fixture
 def trainer(desed, cache, tmp_path):
     recipe = load_recipe("desed/tfd", [*SMALL_DESED, "optimiser.warmup_steps=0"])
-    team = Team(torch.device("cpu"))
-    course = make_course(recipe, desed, cache, team)
-    return loop.Trainer(first_state(recipe, course), course, team, tmp_path)
+    group = ProcessGroup(torch.device("cpu"))
+    task = make_task(recipe, desed, cache, group)
+    return loop.Trainer(make_first_state(recipe, task), task, group, tmp_path)
 
 
 def test_the_teacher_is_the_mean_of_the_students_so_far(trainer):
@@ -143,7 +143,7 @@ def test_mixed_precision_gives_nearly_the_same_loss(trainer):
     for mixed in (False, True):
         torch.manual_seed(0)
         trainer._networks["student"].mixed_precision = mixed
-        losses.append(trainer._course.loss(trainer._networks, 0, 6, np.random.default_rng(0)))
+        losses.append(trainer._task.loss(trainer._networks, 0, 6, np.random.default_rng(0)))
     losses[1].backward()
     assert 0 < abs((losses[0] - losses[1]).item()) < 0.02
 
@@ -172,7 +172,9 @@ def test_export_makes_a_model_that_runs(unbroken, desed, tmp_path, precision):
 def test_a_run_starts_from_a_model_and_keeps_what_it_knew_of_a_class(bank, cache):
     changes = [*PLAIN_BANK, "classes=[beep, alarm]", "data.scenes.synthetic={alarm: 1}", "data.takes=0.01"]
     recipe, home = load_recipe("home", [*changes, "start_from=home"]), load_model("home")
-    weights = first_state(recipe, make_course(recipe, bank, cache, Team(torch.device("cpu")))).weights["student"]
+    weights = make_first_state(recipe, make_task(recipe, bank, cache, ProcessGroup(torch.device("cpu")))).weights[
+        "student"
+    ]
     assert weights["blocks.0.norm.num_batches_tracked"] > 1000
     known = training_weights(home)["strong_head.bias"].view(2, -1)[:, home.classes.index("alarm")]
     torch.testing.assert_close(weights["strong_head.bias"].view(2, 4)[:, 1], known)

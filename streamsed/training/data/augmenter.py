@@ -1,4 +1,4 @@
-"""Turns a clip into takes: its spectra at other speeds and in other rooms.
+"""Turns a clip into renderings: its spectra at other speeds and in other rooms.
 
 Scenes are then mixed from spectra, which is many times quicker than mixing and analysing waveforms.
 """
@@ -15,15 +15,15 @@ from streamsed.detection.features import FrontEnd
 from streamsed.simulation.rooms import CLIPPED_SHARE, add_room
 from streamsed.training.data.pretrained import PretrainedTeacher
 
-TAKES_PER_KIND = {"events": 700, "other": 110, "backgrounds": 50}
-MOST_TAKES_PER_CLIP = 26
+RENDERINGS_PER_KIND = {"events": 700, "other": 110, "backgrounds": 50}
+MOST_RENDERINGS_PER_CLIP = 26
 SPEED_SPREAD = 0.2  # natural logarithm
 SURE_SCORE = 0.8  # from which a teacher casts doubt on a label's silence about another class
 Choice = TypeVar("Choice")
 
 
 @dataclass(frozen=True)
-class Take:
+class Rendering:
     spectra: Floats  # (frames, bands) power, scaled to a mean frame sum of 1 while the sound is on
     active: Floats  # (frames,) the share of each frame in which it is on
     also: Mapping[str, Floats] = field(default_factory=dict)  # the same, for other classes that can be heard in it
@@ -31,7 +31,7 @@ class Take:
     embeddings: Floats | None = None  # a pretrained teacher's, evenly spread over it
 
 
-Sources = list[list[Take]]  # the takes of one kind of sound, by the recording that they came from
+Sources = list[list[Rendering]]  # the renderings of one kind of sound, by the recording that they came from
 Bank = dict[str, dict[str, Sources]]  # by group (events, other, backgrounds), then by kind
 
 
@@ -39,12 +39,12 @@ def pick(choices: Sequence[Choice], random: np.random.Generator) -> Choice:
     return choices[int(random.integers(len(choices)))]
 
 
-def takes_per_clip(group: str, clips: int, scale: float) -> int:
-    return max(1, round(scale * np.clip(TAKES_PER_KIND[group] // clips, 2, MOST_TAKES_PER_CLIP)))
+def renderings_per_clip(group: str, clips: int, scale: float) -> int:
+    return max(1, round(scale * np.clip(RENDERINGS_PER_KIND[group] // clips, 2, MOST_RENDERINGS_PER_CLIP)))
 
 
 @dataclass(frozen=True)
-class Studio:
+class Augmenter:
     front_end: FrontEnd
     rooms: Sequence[Floats]
     random: np.random.Generator
@@ -53,7 +53,7 @@ class Studio:
     unsure_score: float = SURE_SCORE
     clipped_share: float = CLIPPED_SHARE
 
-    def take(self, samples: Floats, spans: Doubles, also: Mapping[str, Doubles] | None = None) -> Take:
+    def render(self, samples: Floats, spans: Doubles, also: Mapping[str, Doubles] | None = None) -> Rendering:
         """Spans are (events, 2) onsets and offsets in seconds."""
         settings, random = self.front_end.settings, self.random
         rate, hop = settings.sample_rate, settings.hop_size
@@ -72,9 +72,9 @@ class Studio:
 
         active = shares(spans)
         level = np.float32(np.average(spectra.sum(1), weights=active))
-        take = Take(spectra / level, active, {label: shares(own) for label, own in (also or {}).items()})
+        rendering = Rendering(spectra / level, active, {label: shares(own) for label, own in (also or {}).items()})
         if not self.teacher:
-            return take
-        embeddings, peaks = self.teacher.judge(samples, rate)
+            return rendering
+        embeddings, peaks = self.teacher.score(samples, rate)
         unsure = tuple(label for label, peak in peaks.items() if peak >= self.unsure_score)
-        return replace(take, unsure=unsure, embeddings=embeddings)
+        return replace(rendering, unsure=unsure, embeddings=embeddings)

@@ -1,4 +1,4 @@
-"""The takes of a sound bank and of the synthetic kinds."""
+"""The renderings of a sound bank and of the synthetic kinds."""
 
 import csv
 from collections import Counter
@@ -18,8 +18,8 @@ from streamsed.errors import DataError
 from streamsed.fingerprints import content_digest
 from streamsed.simulation.activity import active_spans
 from streamsed.simulation.catalogue import KINDS
-from streamsed.training.data.augmenter import TAKES_PER_KIND, Studio, Take, takes_per_clip
-from streamsed.training.data.cache import Entry, cached_entries
+from streamsed.training.data.augmenter import RENDERINGS_PER_KIND, Augmenter, Rendering, renderings_per_clip
+from streamsed.training.data.cache import CachedRendering, cached_entries
 from streamsed.training.data.pretrained import PretrainedTeacher
 from streamsed.training.progress import CONSOLE
 
@@ -41,7 +41,7 @@ def source_of(clip: Path) -> str:
 
 def kinds_in(folder: Path) -> Iterator[tuple[str, Path]]:
     """The group and the folder of each kind."""
-    for group in TAKES_PER_KIND:
+    for group in RENDERINGS_PER_KIND:
         if not (kinds := sorted(kind for kind in (folder / group).glob("*") if clips_in(kind))):
             raise DataError(f"{folder / group} has no folders of clips: --data must name a sound bank")
         yield from ((group, kind) for kind in kinds)
@@ -64,22 +64,24 @@ def held_out_sources(bank: Path, collections: Collection[str]) -> set[str]:
 def held_out_clips(bank: Path, collections: Collection[str]) -> list[Path]:
     """Of its train and dev splits alike."""
     sources = held_out_sources(bank, collections)
-    return sorted(clip for split in ("train", "dev") for clip in bank.glob(f"{split}/*/*/*.*") if source_of(clip) in sources)
+    return sorted(
+        clip for split in ("train", "dev") for clip in bank.glob(f"{split}/*/*/*.*") if source_of(clip) in sources
+    )
 
 
 def rooms_in(folder: Path, rate: int) -> list[Floats]:
     return [read_audio(path, rate) for path in clips_in(folder / "rooms")]
 
 
-def _altered(clip: Path, samples: Floats, studio: Studio) -> Take:
+def _render_altered(clip: Path, samples: Floats, augmenter: Augmenter) -> Rendering:
     """So much slower or faster, and perhaps backwards, that only the teacher can say what it is."""
-    rate, random = studio.front_end.settings.sample_rate, studio.random
+    rate, random = augmenter.front_end.settings.sample_rate, augmenter.random
     speed = np.exp(random.choice([-1, 1]) * random.uniform(*ALTERED_SPEEDS))
     samples = soxr.resample(samples, round(rate * speed, -1), rate, "LQ")
     samples = samples[np.abs(samples).argmax() // 2 :][: LONGEST_ALTERED_SECONDS * rate]
     samples = samples[::-1].copy() if random.random() < 0.25 else samples
-    take = studio.take(samples, active_spans(samples, rate))
-    return replace(take, unsure=(*take.unsure, clip.parent.name))
+    rendering = augmenter.render(samples, active_spans(samples, rate))
+    return replace(rendering, unsure=(*rendering.unsure, clip.parent.name))
 
 
 def _clips(folder: Path, with_unlabelled: bool) -> list[tuple[str, Path]]:
@@ -89,47 +91,49 @@ def _clips(folder: Path, with_unlabelled: bool) -> list[tuple[str, Path]]:
     return labelled + [(UNLABELLED, clip) for kind in kinds for clip in clips_in(kind)]
 
 
-def _recorded(folder: Path, front_end: FrontEnd, scale: float, teacher: PretrainedTeacher | None) -> Iterator[Entry]:
+def _render_recordings(
+    folder: Path, front_end: FrontEnd, scale: float, teacher: PretrainedTeacher | None
+) -> Iterator[CachedRendering]:
     rate, clips = front_end.settings.sample_rate, _clips(folder, teacher is not None)
-    labelled = Studio(front_end, rooms_in(folder, rate), np.random.default_rng(0), teacher=teacher)
+    labelled = Augmenter(front_end, rooms_in(folder, rate), np.random.default_rng(0), teacher=teacher)
     unlabelled, sizes = replace(labelled, unsure_score=HEARD_SCORE), Counter(clip.parent for _, clip in clips)
-    for group, clip in track(clips, "Preparing takes", console=CONSOLE):
+    for group, clip in track(clips, "Augmenting clips", console=CONSOLE):
         samples, source = read_audio(clip, rate), source_of(clip)
         if not samples.any():
             raise DataError(f"{clip} is silent: take it out of the sound bank")
-        spans, studio = active_spans(samples, rate), unlabelled if group == UNLABELLED else labelled
-        for _ in range(takes_per_clip("other" if group == UNLABELLED else group, sizes[clip.parent], scale)):
-            yield Entry(group, clip.parent.name, source, studio.take(samples, spans))
+        spans, augmenter = active_spans(samples, rate), unlabelled if group == UNLABELLED else labelled
+        for _ in range(renderings_per_clip("other" if group == UNLABELLED else group, sizes[clip.parent], scale)):
+            yield CachedRendering(group, clip.parent.name, source, augmenter.render(samples, spans))
         if teacher and group != "backgrounds" and unlabelled.random.random() < scale:
-            yield Entry(UNLABELLED, ALTERED, source, _altered(clip, samples, unlabelled))
+            yield CachedRendering(UNLABELLED, ALTERED, source, _render_altered(clip, samples, unlabelled))
 
 
-def synthesised(
+def synthesise(
     names: Collection[str], front_end: FrontEnd, rooms: list[Floats], scale: float, teacher: PretrainedTeacher | None
-) -> Iterator[Entry]:
+) -> Iterator[CachedRendering]:
     """Their speed stays as it is, since pitch and timing are what tell one beeper from another."""
-    studio = Studio(front_end, rooms, np.random.default_rng(1), 0, teacher, np.inf, SYNTHETIC_CLIPPED_SHARE)
+    augmenter = Augmenter(front_end, rooms, np.random.default_rng(1), 0, teacher, np.inf, SYNTHETIC_CLIPPED_SHARE)
     for name in track(sorted(names), "Synthesising", console=CONSOLE):
         kind = KINDS[name]
-        for number in range(max(1, round(scale * kind.takes))):
-            take = studio.take(*kind.draw(front_end.settings.sample_rate, studio.random))
-            yield Entry(kind.group, name, str(number), take)
+        for number in range(max(1, round(scale * kind.count))):
+            rendering = augmenter.render(*kind.draw(front_end.settings.sample_rate, augmenter.random))
+            yield CachedRendering(kind.group, name, str(number), rendering)
 
 
-def load_takes(
+def load_renderings(
     folder: Path,
     synthetic: Collection[str],
     front_end: FrontEnd,
     scale: float,
     cache: Path,
     teacher: PretrainedTeacher | None = None,
-) -> tuple[list[Entry], list[Entry]]:
-    """The takes of the recordings in `folder`, and those of the synthetic kinds."""
+) -> tuple[list[CachedRendering], list[CachedRendering]]:
+    """The renderings of the recordings in `folder`, and those of the synthetic kinds."""
     paths = [clip for _, clip in _clips(folder, teacher is not None)] + clips_in(folder / "rooms")
     clips = [(path.relative_to(folder).as_posix(), content_digest(path)) for path in paths]
     key, rate = (front_end.settings, scale, clips, teacher and teacher.digest), front_end.settings.sample_rate
-    recorded = cached_entries(key, lambda: _recorded(folder, front_end, scale, teacher), cache)
+    recorded = cached_entries(key, lambda: _render_recordings(folder, front_end, scale, teacher), cache)
     if not synthetic:
         return recorded, []
-    make = partial(synthesised, synthetic, front_end, rooms_in(folder, rate), scale, teacher)
+    make = partial(synthesise, synthetic, front_end, rooms_in(folder, rate), scale, teacher)
     return recorded, cached_entries((key, sorted(synthetic)), make, cache)

@@ -7,7 +7,7 @@ import numpy as np
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
 from streamsed.training.data.augmenter import Sources
-from streamsed.training.data.bank import held_out_sources, load_takes
+from streamsed.training.data.bank import held_out_sources, load_renderings
 from streamsed.training.data.cache import as_bank
 from streamsed.training.data.pretrained import PretrainedTeacher
 from streamsed.training.data.scenes import SceneMixer
@@ -27,7 +27,7 @@ def _split(folder: Path, data: OwnSettings) -> tuple[list[Entry], list[Entry]]:
 
 
 def _usual_frames(sources: Sources) -> float:
-    return float(np.median([takes[0].active.sum() for takes in sources]))
+    return float(np.median([renderings[0].active.sum() for renderings in sources]))
 
 
 def scene_mixers(recipe: Recipe, data: MixtureSettings, folder: Path, cache: Path) -> tuple[SceneMixer, SceneMixer]:
@@ -37,7 +37,9 @@ def scene_mixers(recipe: Recipe, data: MixtureSettings, folder: Path, cache: Pat
         mixer = _own_mixer(recipe, data, folder, front_end)
         return mixer, mixer
     teacher = PretrainedTeacher(recipe.pretrained.model) if recipe.pretrained else None
-    recorded, synthetic = load_takes(folder / "train", data.scenes.synthetic, front_end, data.takes, cache, teacher)
+    recorded, synthetic = load_renderings(
+        folder / "train", data.scenes.synthetic, front_end, data.takes, cache, teacher
+    )
     held_out = held_out_sources(folder, data.held_out)
     heard = [entry for entry in recorded if entry.source not in held_out]
     # A kind that is held out whole has no output, and so stays out.

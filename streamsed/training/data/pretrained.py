@@ -19,7 +19,7 @@ from streamsed.errors import SettingsError
 HOP_SECONDS = 0.7
 
 
-class Opinion(NamedTuple):
+class TeacherOutput(NamedTuple):
     embeddings: Floats  # (windows, units); each window is centred on one of as many equal parts of the sound
     peaks: dict[str, float]  # each class's highest score
 
@@ -33,10 +33,12 @@ class PretrainedTeacher:
         if not isinstance(member, ImportedMember) or not member.signature.embedding:
             raise SettingsError(f"pretrained.model: {name} holds no imported tagger with an embedding")
         self._member, graph = member, read_array(model, member.prefix + GRAPH).tobytes()
-        self._classifier = Classifier(graph, model.path, replace(member.signature, frame_scores=None), RunOptions("cpu"))
+        self._classifier = Classifier(
+            graph, model.path, replace(member.signature, frame_scores=None), RunOptions("cpu")
+        )
         self.digest = hashlib.sha256(graph).hexdigest()
 
-    def judge(self, samples: Floats, rate: int) -> Opinion:
+    def score(self, samples: Floats, rate: int) -> TeacherOutput:
         member, count = self._member, int(np.ceil(len(samples) / rate / HOP_SECONDS))
         samples, length = soxr.resample(samples, rate, member.front_end.sample_rate), member.signature.window_samples
         starts = ((np.arange(count) + 0.5) * len(samples) / count).astype(int)
@@ -45,7 +47,7 @@ class PretrainedTeacher:
         outputs = [each for batch in batches for each in self._classifier(batch)]
         peaks = np.max([each.scores for each in outputs], axis=0).tolist()
         embeddings = np.array([each.embedding for each in outputs])
-        return Opinion(
+        return TeacherOutput(
             np.sign(embeddings) * np.sqrt(np.abs(embeddings)),  # or a few large units would be all that counts
             {label: max(peaks[at] for at in own) for label, own in zip(member.classes, member.outputs, strict=True)},
         )

@@ -47,7 +47,7 @@ class MixtureSettings(Strict):
     clip_seconds: PositiveFloat = 10.0
     scenes: SceneSettings = SceneSettings()
     held_out: tuple[str, ...] = ()  # a bank's collections that are not trained on, by parts of their names
-    takes: PositiveFloat = 1.0  # a factor on how many takes are made of each clip; a short run needs fewer
+    takes: PositiveFloat = 1.0  # a factor on how many renderings are made of each clip; a short run needs fewer
     other_weight: NonNegativeFloat = 0.3  # of the loss on the bank's other kinds
     mined_share: float = Field(0.0, ge=0, le=0.5)  # of a streaming network's scenes; they raised false alarms before
     weak_weight: NonNegativeFloat = 0.1

@@ -1,4 +1,4 @@
-"""Makes a take sound like another recording of its kind, so that a network cannot learn a few sources by heart."""
+"""Makes a rendering sound like another recording of its kind, so that a network cannot learn a few sources by heart."""
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d

@@ -72,7 +72,9 @@ def _member(state: Checkpoint, network: Network, classes: tuple[str, ...]) -> Tr
             "outputs": state.outputs,
             "steps": state.step,
             "seconds": round(state.seconds),
-            "parameters": sum(each.numel() for key, each in network.named_parameters() if not key.startswith(PROJECTOR)),
+            "parameters": sum(
+                each.numel() for key, each in network.named_parameters() if not key.startswith(PROJECTOR)
+            ),
         },
     )
 

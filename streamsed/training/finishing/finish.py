@@ -106,7 +106,7 @@ def _check_precision(recipe: Recipe, precision: str, folder: Path | None) -> Non
         raise UsageError("int8 takes its scales from real sound: give the run's --data")
 
 
-def finished_model(state: Checkpoint, name: str, path: Path, folder: Path | None, precision: str = "fp32") -> Model:
+def finish_model(state: Checkpoint, name: str, path: Path, folder: Path | None, precision: str = "fp32") -> Model:
     """The network `name` as a model, not yet saved. With the run's data in `folder`, it is tuned and measured."""
     recipe = state.recipe
     _check_precision(recipe, precision, folder)

@@ -50,14 +50,14 @@ def write_further_scenes(dev: Path, classes: Sequence[str], settings: SceneSetti
     """Writes scenes beside `labels`, and gives those of `classes` that there was a sound for."""
     mixer = WaveMixer(dev, slice(None), 0)
     events, other = mixer.groups["events"], mixer.groups["other"]
-    made_up: dict[str, list[list[Path]]] = {
+    synthetic: dict[str, list[list[Path]]] = {
         kind: [] for kind in settings.synthetic if KINDS[kind].group != "backgrounds"
     }
-    every = made_up | other | events
+    every = synthetic | other | events
     targets = {label: every[label] for label in classes if label in every}
     # A narrow class is most easily confused with the rest of the broad one that covers it.
     kin = {broad: every[broad] for broad in settings.implies.values() if broad in every}
-    pools = [pool for pool in (*[targets] * TARGETS_PER_SCENE, events, events, other, made_up, kin) if pool]
+    pools = [pool for pool in (*[targets] * TARGETS_PER_SCENE, events, events, other, synthetic, kin) if pool]
 
     def scenes() -> Iterator[tuple[str, Floats, list[Label]]]:
         for number in range(SCENES_PER_CLASS * len(targets)):

@@ -15,7 +15,7 @@ from streamsed.training.tagger_head.recipe import HeadRecipe
 FEWEST_CLIPS = 3  # of a class, for its average precision to count
 
 
-class Clips:
+class UnmixedClips:
     """A bank's clips, and which of `classes` each is known to hold or to lack."""
 
     def __init__(self, paths: Iterable[Path], classes: Sequence[str], recipe: HeadRecipe) -> None:

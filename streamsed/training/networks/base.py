@@ -16,7 +16,7 @@ class Prediction(NamedTuple):
 
 
 class Network(nn.Module):
-    """Takes (B, channels, frames, bands) log spectra, with a Carry if it is causal, and gives a Prediction."""
+    """Takes (B, channels, frames, bands) log spectra, with a StreamMemory if it is causal, and gives a Prediction."""
 
     mixed_precision = False  # whether it trains in bfloat16
     evenly_mixed = False

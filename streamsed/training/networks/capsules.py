@@ -82,7 +82,7 @@ class CapsNet(Network):
         """(primary capsules, classes + 1 times their size, primary size)."""
         return self.vote_head.transpose(0, 1).flatten(1, 2)
 
-    def forward(self, features: Tensor, carry: None = None) -> Prediction:
+    def forward(self, features: Tensor, stream_memory: None = None) -> Prediction:
         settings = self.settings
         x = self.standardiser(features) if self.standardiser else contrast_planes(features, Clip())
         with torch.autocast(x.device.type, torch.bfloat16, enabled=self.mixed_precision and self.training):

@@ -11,7 +11,7 @@ from streamsed.training.networks.convolution import Convolution, Pointwise
 from streamsed.training.networks.dynamic import DynamicBranch, DynamicBranches
 from streamsed.training.networks.scaling import contrast_planes, minmax_plane
 from streamsed.training.networks.settings import BlockSettings, NetworkSettings
-from streamsed.training.networks.timeline import Carry, Clip, Timeline
+from streamsed.training.networks.timeline import Clip, StreamMemory, Timeline
 
 ATTENTION_FLOOR = 1e-7
 PROJECTED_UNITS = 256
@@ -62,7 +62,9 @@ class Crnn(Network):
             self.attention_head = nn.Linear(2 * units, scores)
         if hidden := settings.projector_units:
             embedded = sum(sizes[-settings.embedded_blocks :]) + units * (1 if causal else 2)
-            self.embedding_head = nn.Sequential(nn.Linear(embedded, hidden), nn.ReLU(), nn.Linear(hidden, PROJECTED_UNITS))
+            self.embedding_head = nn.Sequential(
+                nn.Linear(embedded, hidden), nn.ReLU(), nn.Linear(hidden, PROJECTED_UNITS)
+            )
 
     def mix_evenly(self, evenly: bool) -> None:
         self.evenly_mixed = evenly
@@ -70,15 +72,15 @@ class Crnn(Network):
             if isinstance(layer, DynamicBranches):
                 layer.evenly_mixed = evenly
 
-    def forward(self, features: Tensor, carry: Carry | None = None) -> Prediction:
+    def forward(self, features: Tensor, stream_memory: StreamMemory | None = None) -> Prediction:
         """(B, channels, frames, bands) log spectra. A causal network takes whole cells, and starts cold by default."""
         causal = self.settings.causal
         with torch.autocast(features.device.type, torch.bfloat16, enabled=self.mixed_precision and self.training):
             if not causal:
                 return self._windowed_heads(self._convolve(features, Clip()))
-            carry = carry or Carry(causal)
-            carry.cells = features.shape[2] // self.settings.cell_frames
-            return self._causal_heads(self._convolve(features, carry), carry)
+            stream_memory = stream_memory or StreamMemory(causal)
+            stream_memory.cells = features.shape[2] // self.settings.cell_frames
+            return self._causal_heads(self._convolve(features, stream_memory), stream_memory)
 
     def _convolve(self, features: Tensor, timeline: Timeline) -> list[Tensor]:
         """What the blocks of the embedding give, each as (B, steps, units). The last is the GRU's input."""
@@ -100,13 +102,13 @@ class Crnn(Network):
         weak = (strong.sigmoid() * attention).sum(1) / attention.sum(1)
         return Prediction(strong, torch.cat([*convolved, states], dim=2), weak=weak.clamp(max=1))
 
-    def _causal_heads(self, convolved: list[Tensor], carry: Carry) -> Prediction:
-        hidden = carry.memory.get(self.gru)
+    def _causal_heads(self, convolved: list[Tensor], stream_memory: StreamMemory) -> Prediction:
+        hidden = stream_memory.memory.get(self.gru)
         present, hidden = self.gru(convolved[-1], None if hidden is None else hidden.transpose(0, 1).contiguous())
-        carry.memory[self.gru] = hidden.transpose(0, 1).detach()
+        stream_memory.memory[self.gru] = hidden.transpose(0, 1).detach()
         present = self.dropout(present)
-        ahead = carry.settings.lookahead_steps
-        recent = carry.with_past(self.late, present.transpose(1, 2)[..., None], ahead)[..., 0].transpose(1, 2)
+        ahead = stream_memory.settings.lookahead_steps
+        recent = stream_memory.with_past(self.late, present.transpose(1, 2)[..., None], ahead)[..., 0].transpose(1, 2)
         # As a matrix product: torch's convolution takes three times as long on a single band.
         seen = torch.cat([recent[:, step : step + present.shape[1]] for step in range(ahead + 1)], dim=2)
         late = functional.linear(seen, self.late.weight[..., 0].mT.flatten(1), self.late.bias).relu()

@@ -48,7 +48,7 @@ class Clip:
         return x.mean(2, keepdim=True)
 
 
-class Carry:
+class StreamMemory:
     """A batch of streams, given a whole number of cells at a time. What was before their start is all zeros."""
 
     def __init__(self, settings: CausalSettings) -> None:

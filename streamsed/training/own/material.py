@@ -1,4 +1,4 @@
-"""A library's recordings as takes to mix scenes from, and as files to measure on."""
+"""A library's recordings as renderings to mix scenes from, and as files to measure on."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from streamsed.errors import DataError
 from streamsed.evaluation.labels import Label
 from streamsed.simulation.activity import active_spans
 from streamsed.simulation.distractors import draw_distractor
-from streamsed.training.data.augmenter import Bank, Sources, Studio, Take, takes_per_clip
+from streamsed.training.data.augmenter import Augmenter, Bank, Rendering, Sources, renderings_per_clip
 from streamsed.training.data.settings import OwnSettings
 from streamsed.training.data.wave_scenes import write_scenes
 from streamsed.training.own.library import BACKGROUND, Entry
@@ -26,8 +26,8 @@ LONGEST_MARGIN_SECONDS = 2.0
 SAMPLES_PER_KIND = 50_000_000  # 52 minutes at 16 kHz; of more than that, a random choice is kept
 HELD_OUT_SAMPLES = 100_000_000
 SPEED_SPREAD = 0.1  # less than a bank's, since the user's classes may differ in pitch alone
-MADE_UP_TAKES = 200
-MADE_UP = "made-up sounds"
+DISTRACTOR_RENDERINGS = 200
+DISTRACTORS = "made-up sounds"
 
 
 class _Reservoir:
@@ -66,17 +66,17 @@ def _spans(labels: Sequence[Label], label: str) -> Doubles:
     return np.array(merged([sound for sound in labels if sound.label == label]))
 
 
-def _take(studio: Studio, label: str, excerpt: Piece) -> Take:
+def _render(augmenter: Augmenter, label: str, excerpt: Piece) -> Rendering:
     others = {sound.label for sound in excerpt.sounds} - {label}
     spans = np.array([[0, excerpt.seconds]]) if label == BACKGROUND else _spans(excerpt.labels, label)
-    return studio.take(excerpt.samples, spans, {other: _spans(excerpt.labels, other) for other in sorted(others)})
+    return augmenter.render(excerpt.samples, spans, {other: _spans(excerpt.labels, other) for other in sorted(others)})
 
 
-def _sources(studio: Studio, label: str, excerpts: Sequence[tuple[str, Piece]], scale: float) -> Sources:
-    by_source: dict[str, list[Take]] = defaultdict(list)
+def _sources(augmenter: Augmenter, label: str, excerpts: Sequence[tuple[str, Piece]], scale: float) -> Sources:
+    by_source: dict[str, list[Rendering]] = defaultdict(list)
     for source, excerpt in excerpts:
-        count = takes_per_clip("events", len(excerpts), scale)
-        by_source[source] += [_take(studio, label, excerpt) for _ in range(count)]
+        count = renderings_per_clip("events", len(excerpts), scale)
+        by_source[source] += [_render(augmenter, label, excerpt) for _ in range(count)]
     return list(by_source.values())
 
 
@@ -90,15 +90,15 @@ def own_bank(entries: Sequence[Entry], classes: Sequence[str], front_end: FrontE
                     reservoirs[label].offer(entry.source, excerpt)
     if unheard := [label for label in classes if label not in reservoirs]:
         raise DataError(f"the recordings to train {unheard[0]} on are silent where it should be: check them")
-    studio = Studio(front_end, [], random, SPEED_SPREAD)
+    augmenter = Augmenter(front_end, [], random, SPEED_SPREAD)
     events = {
-        label: _sources(studio, label, reservoirs.pop(label).kept, data.takes)
-        for label in track(list(reservoirs), "Preparing takes", console=CONSOLE)
+        label: _sources(augmenter, label, reservoirs.pop(label).kept, data.takes)
+        for label in track(list(reservoirs), "Augmenting clips", console=CONSOLE)
     }
     # Background is also laid into scenes as the sounds are, or the rise of a recording's noise would give those away.
     backgrounds = {BACKGROUND: events.pop(BACKGROUND)} if BACKGROUND in events else {}
-    strange = (draw_distractor(rate, random)[1] for _ in range(round(MADE_UP_TAKES * data.takes)))
-    other = {MADE_UP: [[studio.take(samples, active_spans(samples, rate))] for samples in strange]}
+    strange = (draw_distractor(rate, random)[1] for _ in range(round(DISTRACTOR_RENDERINGS * data.takes)))
+    other = {DISTRACTORS: [[augmenter.render(samples, active_spans(samples, rate))] for samples in strange]}
     return {
         "events": events,
         "other": backgrounds | {name: own for name, own in other.items() if own},

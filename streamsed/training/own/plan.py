@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Choices:
+class FolderOptions:
     model: str | None = None
     sample_rate: int | None = None
     partial_labels: bool = False
@@ -86,7 +86,7 @@ def _notes(library: Library, data: OwnSettings) -> list[str]:
     return notes
 
 
-def own_recipe(folder: Path, choices: Choices, assignments: Sequence[str]) -> Recipe:
+def own_recipe(folder: Path, choices: FolderOptions, assignments: Sequence[str]) -> Recipe:
     rate = FrontEndSettings.sample_rate if choices.from_scratch and choices.sample_rate is None else choices.sample_rate
     if choices.model and rate is not None:
         flag = "--from-scratch" if choices.from_scratch else "--sample-rate"

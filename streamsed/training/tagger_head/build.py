@@ -16,9 +16,9 @@ from streamsed.importing.tagger import Tagger
 from streamsed.teaching.reference import with_reference_sounds
 from streamsed.training.data.bank import clips_in, kinds_in
 from streamsed.training.tagger_head.examples import CLASSES, SCENES_PER_SHARD, ShardWriter
-from streamsed.training.tagger_head.fitting import fitted_classes
+from streamsed.training.tagger_head.fitting import fit_classes
 from streamsed.training.tagger_head.recipe import HeadRecipe
-from streamsed.training.tagger_head.training import head_graph, trained_head
+from streamsed.training.tagger_head.training import head_graph, train_head
 
 CREDITS = "The head on YAMNet was trained on the public recordings that CREDITS.md, beside the bundled models, names."
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def _shards(recipe: HeadRecipe, tagger: Tagger, bank: Path, out: Path, held_out:
 def _head(recipe: HeadRecipe, tagger: Tagger, shards: list[Path], path: Path) -> onnx.ModelProto:
     if not path.exists():
         log.info("Training %s", path.name)
-        graph = head_graph(trained_head(sorted(shards), recipe.steps, recipe.bfloat16), tagger.names, recipe.head_share)
+        graph = head_graph(train_head(sorted(shards), recipe.steps, recipe.bfloat16), tagger.names, recipe.head_share)
         with written_whole(path) as partial:
             partial.write_bytes(graph.SerializeToString())
     return onnx.load(path)
@@ -58,7 +58,7 @@ def build_kit(recipe: HeadRecipe, tagger: Tagger, bank: Path, out: Path) -> None
         model = imported_model(tagger, out / "held-out.onnx", network, kit)
         return replace(model, card=replace(model.card, name="home-plus, held out"))
 
-    kit = replace(kit, classes=fitted_classes(assembled(kit), network.card, recipe, bank))
+    kit = replace(kit, classes=fit_classes(assembled(kit), network.card, recipe, bank))
     log.info("Hearing the reference sounds")
     model = with_reference_sounds(
         assembled(kit), (clip for _, kind in kinds_in(bank / "train") for clip in clips_in(kind))

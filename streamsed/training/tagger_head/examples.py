@@ -18,7 +18,7 @@ from streamsed.importing.tagger import Tagger
 from streamsed.training.data.bank import rooms_in
 from streamsed.training.tagger_head.network import FEATURE_STEP, FRAME_SECONDS, FRAMES, INPUTS, pooled_inputs
 from streamsed.training.tagger_head.recipe import HeadRecipe
-from streamsed.training.tagger_head.scenes import RATE, SECONDS, Scene, SceneMixer, by_kind
+from streamsed.training.tagger_head.scenes import RATE, SECONDS, WaveScene, WindowSceneMixer, by_kind
 
 CLASSES = tuple(AUDIOSET_NAMES)
 SCENES_PER_SHARD, WINDOWS_PER_SCENE, WINDOWS_PER_CALL = 500, 12, 4
@@ -47,7 +47,7 @@ class ShardWriter:
         held, clips = set(recipe.held_out_clips(bank)), sorted(bank.glob("train/*/*/*.*"))
         beds = {clip for clip in clips if clip.parts[-3] == "backgrounds"}
         sounds = [clip for clip in clips if clip not in beds and (clip in held) == held_out]
-        self._mixer = SceneMixer(
+        self._mixer = WindowSceneMixer(
             by_kind(sounds),
             by_kind(sorted(beds - held)),
             rooms_in(bank / "train", RATE),
@@ -66,7 +66,7 @@ class ShardWriter:
                 **dict(zip(PARTS, map(np.concatenate, zip(*scenes, strict=True)), strict=True)),
             )
 
-    def _examples(self, scene: Scene, random: np.random.Generator) -> tuple[Bytes, Flags, Flags, Bytes]:
+    def _examples(self, scene: WaveScene, random: np.random.Generator) -> tuple[Bytes, Flags, Flags, Bytes]:
         ends = (np.arange(WINDOWS_PER_SCENE) + random.uniform(0.3, 1)) * SECONDS / WINDOWS_PER_SCENE
         places = (ends * RATE).astype(int)[:, None] + np.arange(self._length)
         windows = levelled(np.pad(scene.samples, (self._length, 0))[places])
@@ -78,7 +78,7 @@ class ShardWriter:
     def _columns(self, labels: Collection[str]) -> list[int]:
         return [self._kinds.index(label) for label in labels if label in self._kinds]
 
-    def _labels(self, scene: Scene, ends: Doubles, scores: Floats) -> tuple[Flags, Flags, Bytes]:
+    def _labels(self, scene: WaveScene, ends: Doubles, scores: Floats) -> tuple[Flags, Flags, Bytes]:
         """For each window and kind: whether it is present, whether that is known, and a bit for each frame."""
         starts, centres = ends - self._length / RATE, ends[:, None] - (np.arange(FRAMES)[::-1] + 0.5) * FRAME_SECONDS
         present = np.zeros((len(ends), len(self._kinds)), bool)

@@ -22,7 +22,7 @@ from streamsed.importing.kit import ClassFit
 from streamsed.recordings.replay import replay_events
 from streamsed.recordings.score_set import ScoreSet
 from streamsed.recordings.scoring import score_paths
-from streamsed.training.finishing.unmixed import Clips, event_counts, peaks_of
+from streamsed.training.finishing.unmixed import UnmixedClips, event_counts, peaks_of
 from streamsed.training.tagger_head.examples import CLASSES
 from streamsed.training.tagger_head.recipe import HeadRecipe
 
@@ -46,7 +46,7 @@ def _with_share(card: Card, share: float) -> Card:
     return replace(card, members=(network, replace(tagger, weight=share / (1 - share), class_weights=())))
 
 
-def _best_share(card: Card, clips: Clips, mixer: AlignedScores) -> float:
+def _best_share(card: Card, clips: UnmixedClips, mixer: AlignedScores) -> float:
     means = []
     for share in SHARES:
         peaks = peaks_of(mixer.fuse(_with_share(card, share)), CLASSES)
@@ -55,7 +55,9 @@ def _best_share(card: Card, clips: Clips, mixer: AlignedScores) -> float:
     return next(share for share, mean in zip(SHARES, means, strict=True) if mean >= max(means) - CLEAR_GAIN)
 
 
-def _clip_errors(label: str, trials: Sequence[DecoderSettings], sets: Sequence[tuple[Clips, ScoreSet]]) -> Doubles:
+def _clip_errors(
+    label: str, trials: Sequence[DecoderSettings], sets: Sequence[tuple[UnmixedClips, ScoreSet]]
+) -> Doubles:
     """(2, trials): the share of its clips that are missed, and the clips that are false."""
     found = np.hstack([event_counts(score_set, label, trials) > 0 for _, score_set in sets])
     true, false = np.hstack([np.stack([clips.true, clips.false])[..., CLASSES.index(label)] for clips, _ in sets])
@@ -73,15 +75,15 @@ def _scene_errors(
     return np.transpose(errors)
 
 
-def fitted_classes(model: Model, network: Card, recipe: HeadRecipe, bank: Path) -> dict[str, ClassFit]:
+def fit_classes(model: Model, network: Card, recipe: HeadRecipe, bank: Path) -> dict[str, ClassFit]:
     """`model` is `network` with the tagger and a head, and neither was trained on the held-out collections.
 
     The share is fitted on those alone. They lack some classes, so thresholds also go by the dev clips and scenes.
     """
     members = tuple(member.only(CLASSES) for member in model.card.members)
     model = replace(model, card=replace(model.card, classes=CLASSES, members=members))
-    held_out = Clips(paths := recipe.held_out_clips(bank), CLASSES, recipe)
-    dev = Clips(sorted(set(bank.glob("dev/*/*/*.*")) - set(paths)), CLASSES, recipe)
+    held_out = UnmixedClips(paths := recipe.held_out_clips(bank), CLASSES, recipe)
+    dev = UnmixedClips(sorted(set(bank.glob("dev/*/*/*.*")) - set(paths)), CLASSES, recipe)
     truth = {
         str(bank / "dev_scenes/audio" / name): own for name, own in read_labels(bank / "dev_scenes/labels.tsv").items()
     }

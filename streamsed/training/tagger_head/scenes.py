@@ -22,16 +22,16 @@ MOST_COUNTED_SOURCES = 40
 SPEED_SPREAD = 0.18  # natural logarithm
 SOUND_COUNTS = (0, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 4)
 SNR_DB = (2.0, 32.0)
-Sources = list[list[Path]]  # the clips of one kind, by the recording that they were cut from
+ClipsBySource = list[list[Path]]  # the clips of one kind, by the recording that they were cut from
 
 
 @dataclass(frozen=True)
-class Scene:
+class WaveScene:
     samples: Floats
     spans: list[tuple[str, float, float]]  # a kind, and the seconds between which it is on
 
 
-def by_kind(clips: Iterable[Path]) -> dict[str, Sources]:
+def by_kind(clips: Iterable[Path]) -> dict[str, ClipsBySource]:
     kinds: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for clip in clips:
         kinds[clip.parent.name][source_of(clip)].append(clip)
@@ -43,14 +43,14 @@ class _Pool:
 
     def __init__(
         self,
-        recorded: Mapping[str, Sources],
+        recorded: Mapping[str, ClipsBySource],
         synthetic: Mapping[str, float],
         weights: Mapping[str, float],
         read: Callable[[Path], Floats],
     ) -> None:
         self._read = read
         choices = [(kind, sources, min(len(sources), MOST_COUNTED_SOURCES)) for kind, sources in recorded.items()]
-        made: list[tuple[str, Sources, float]] = [(kind, [], worth) for kind, worth in synthetic.items()]
+        made: list[tuple[str, ClipsBySource, float]] = [(kind, [], worth) for kind, worth in synthetic.items()]
         self._choices = [*choices, *made]
         shares = np.array([count**0.5 * weights.get(kind, 1.0) for kind, _, count in self._choices])
         self._shares = shares / shares.sum()
@@ -72,13 +72,13 @@ class _Pool:
         return kind, draw
 
 
-class SceneMixer:
+class WindowSceneMixer:
     """`synthetic` says for how many recordings each synthetic kind counts."""
 
     def __init__(
         self,
-        sounds: Mapping[str, Sources],
-        beds: Mapping[str, Sources],
+        sounds: Mapping[str, ClipsBySource],
+        beds: Mapping[str, ClipsBySource],
         rooms: Sequence[Floats],
         synthetic: Mapping[str, float],
         weights: Mapping[str, float],
@@ -89,14 +89,14 @@ class SceneMixer:
         self._sounds, self._beds = _Pool(sounds, made_sounds, weights, read), _Pool(beds, made_beds, weights, read)
         self._rooms = rooms
 
-    def draw(self, random: np.random.Generator) -> Scene:
-        scene = Scene(np.zeros(SECONDS * RATE, np.float32), [])
+    def draw(self, random: np.random.Generator) -> WaveScene:
+        scene = WaveScene(np.zeros(SECONDS * RATE, np.float32), [])
         self._add_bed(scene, random)
         for _ in range(pick(SOUND_COUNTS, random)):
             self._add_bout(scene, random)
-        return Scene(add_microphone(scene.samples, RATE, random), scene.spans)
+        return WaveScene(add_microphone(scene.samples, RATE, random), scene.spans)
 
-    def _add_bed(self, scene: Scene, random: np.random.Generator) -> None:
+    def _add_bed(self, scene: WaveScene, random: np.random.Generator) -> None:
         choice, length = random.random(), len(scene.samples)
         if choice < 0.12:
             return
@@ -108,7 +108,7 @@ class SceneMixer:
             scene.spans.append((kind, 0, SECONDS))
         scene.samples[:] = bed / (bed.std() + 1e-9) * (0.1 if random.random() < 0.2 else 1)
 
-    def _add_bout(self, scene: Scene, random: np.random.Generator) -> None:
+    def _add_bout(self, scene: WaveScene, random: np.random.Generator) -> None:
         """One sound, or several of one source in a row."""
         kind, draw = self._sounds.bout(random)
         dry, start, spans = np.zeros(2 * len(scene.samples), np.float32), random.uniform(0, 0.6 * SECONDS), []

@@ -32,7 +32,7 @@ def _loaded(shards: Sequence[Path]) -> list[Tensor]:
     return [torch.from_numpy(part).flatten(0, 1) for part in parts]
 
 
-def trained_head(shards: Sequence[Path], steps: int, bfloat16: bool) -> Head:
+def train_head(shards: Sequence[Path], steps: int, bfloat16: bool) -> Head:
     torch.manual_seed(0)
     features, present, known, packed = _loaded(shards)
     head, weights = Head(present.shape[1]), torch.ones(present.shape[1])

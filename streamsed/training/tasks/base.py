@@ -10,7 +10,7 @@ from streamsed.arrays import Floats
 from streamsed.training.networks.base import Network
 
 
-class Course(Protocol):
+class Task(Protocol):
     outputs: list[str]  # what the network is taught to name: the recipe's classes, then any others
     steps_per_epoch: int | None  # None for data without an end
 

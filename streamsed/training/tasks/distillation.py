@@ -14,7 +14,7 @@ from streamsed.training.networks.settings import NetworkSettings
 from streamsed.training.recipe import DistillationSettings, Recipe
 
 
-class Tutor:
+class DistillationTeacher:
     """Its outputs are matched to the student's by name. Those that it lacks learn from the labels alone."""
 
     def __init__(
@@ -30,7 +30,9 @@ class Tutor:
         theirs = member.training["outputs"]
         if not set(theirs) & set(recipe.classes):
             raise SettingsError(f"distillation.model: {settings.model} knows none of the classes; take the key out")
-        self._network = Crnn(NetworkSettings.model_validate(shape | {"projector_units": None}), member.front_end, len(theirs))
+        self._network = Crnn(
+            NetworkSettings.model_validate(shape | {"projector_units": None}), member.front_end, len(theirs)
+        )
         self._network.load_state_dict(weights)
         self._network.to(device).eval()
         self._columns = [theirs.index(name) if name in theirs else 0 for name in outputs]

@@ -23,7 +23,9 @@ class EmbeddingLoss:
         directions = directions * np.sign(directions.sum(0))  # a resumed run must find the same ones
         spreads = np.sqrt(variances.clip(1e-12))
         basis = np.pad(directions / np.sqrt(spreads * spreads.mean()), [(0, 0), (0, PROJECTED_UNITS - len(spreads))])
-        self._mean, self._basis = (torch.tensor(each, dtype=torch.float32, device=device) for each in (rows.mean(0), basis))
+        self._mean, self._basis = (
+            torch.tensor(each, dtype=torch.float32, device=device) for each in (rows.mean(0), basis)
+        )
         self._steps = SLOT_FRAMES // frames_per_step
 
     def __call__(self, projector: nn.Module, embedding: Tensor, scenes: list[Scene]) -> Tensor:

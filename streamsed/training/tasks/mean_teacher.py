@@ -18,7 +18,7 @@ from streamsed.evaluation.scores import FrameScores, events_above
 from streamsed.training.data import desed_augmentation as augmentation
 from streamsed.training.data.desed import Clips, find_clips, label_frames, load_clips, locate, read_clip_labels
 from streamsed.training.data.settings import DesedSettings
-from streamsed.training.distributed import Team
+from streamsed.training.distributed import ProcessGroup
 from streamsed.training.networks.base import Network
 from streamsed.training.optimiser import ramp
 from streamsed.training.recipe import Recipe
@@ -28,9 +28,9 @@ THRESHOLD = 0.5
 VALIDATION_BATCH = 16
 
 
-class TeacherCourse:
-    def __init__(self, recipe: Recipe, data: DesedSettings, folder: Path, cache: Path, team: Team) -> None:
-        self._recipe, self._data, self._team = recipe, data, team
+class MeanTeacherTask:
+    def __init__(self, recipe: Recipe, data: DesedSettings, folder: Path, cache: Path, group: ProcessGroup) -> None:
+        self._recipe, self._data, self._group = recipe, data, group
         self._front_end = FrontEnd(recipe.front_end)
         self._score_seconds = recipe.score_seconds
         self.outputs = list(recipe.classes)
@@ -48,7 +48,7 @@ class TeacherCourse:
         weak = np.random.default_rng(0).permutation(self._members[1])
         self._held_out, self._members[1] = np.split(weak, [math.ceil(data.weak_validation_share * len(weak))])
         self._sizes = data.batch_sizes[: len(self._subsets)]
-        self._own_sizes = [team.share_of(size) for size in self._sizes]
+        self._own_sizes = [group.share_of(size) for size in self._sizes]
         self.steps_per_epoch: int | None = min(
             len(m) // size for m, size in zip(self._members, self._sizes, strict=True)
         )
@@ -70,7 +70,7 @@ class TeacherCourse:
             np.random.default_rng([self._recipe.seed, epoch, number]).permutation(members)[place * size :][:size]
             for number, (members, size) in enumerate(zip(self._members, self._sizes, strict=True))
         ]
-        chosen = [each[self._team.rank :: self._team.size] for each in chosen]
+        chosen = [each[self._group.rank :: self._group.size] for each in chosen]
         spectra = np.concatenate([clips.spectra_of(own) for clips, own in zip(self._subsets, chosen, strict=True)])
         strong = self._labels(self._subsets[0], chosen[0], spectra.shape[2] // self._recipe.network.frames_per_score)
         weak = self._labels(self._subsets[1], chosen[1], 1)[:, 0]
@@ -84,7 +84,7 @@ class TeacherCourse:
     def _predict(self, network: Network, spectra: Floats, random: np.random.Generator) -> tuple[Tensor, Tensor]:
         gains = augmentation.filter_gains(len(spectra), spectra.shape[3], self._data.augmentation.filter_db, random)
         features = self._front_end.compress(spectra * gains**self._recipe.front_end.power)
-        prediction = network(self._team.tensor(features))
+        prediction = network(self._group.tensor(features))
         return prediction.strong, prediction.weak
 
     def loss(self, networks: dict[str, Network], step: int, steps: int, random: np.random.Generator) -> Tensor:
@@ -93,11 +93,11 @@ class TeacherCourse:
         strong_count, weak_count = self._own_sizes[:2]
         loss = functional.binary_cross_entropy_with_logits(
             logits[:strong_count],
-            self._team.tensor(strong_labels),
+            self._group.tensor(strong_labels),
             pos_weight=logits.new_tensor(self._data.positive_weight),
         )
         weak_loss = functional.binary_cross_entropy(
-            weak[strong_count:][:weak_count], self._team.tensor(weak_labels).clamp(0, 1)
+            weak[strong_count:][:weak_count], self._group.tensor(weak_labels).clamp(0, 1)
         )
         loss = loss + self._data.weak_weight * weak_loss
         if "teacher" not in networks:

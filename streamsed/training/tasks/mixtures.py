@@ -1,12 +1,10 @@
 """Supervised training on scenes that are mixed on the fly."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -17,13 +15,13 @@ from streamsed.evaluation.labels import read_labels
 from streamsed.training.data.datasets import dev_set, scene_mixers
 from streamsed.training.data.scenes import Scene, SceneMixer
 from streamsed.training.data.settings import MixtureSettings
-from streamsed.training.distributed import Team
+from streamsed.training.distributed import ProcessGroup
 from streamsed.training.networks.base import Network, Prediction
 from streamsed.training.networks.capsules import CapsNet
 from streamsed.training.networks.crnn import Crnn
-from streamsed.training.networks.timeline import Carry
+from streamsed.training.networks.timeline import StreamMemory
 from streamsed.training.recipe import Recipe
-from streamsed.training.tasks.distillation import Tutor
+from streamsed.training.tasks.distillation import DistillationTeacher
 from streamsed.training.tasks.embedding_loss import EmbeddingLoss
 from streamsed.training.tasks.frame_loss import FrameLoss
 from streamsed.training.tasks.scene_streams import SceneStreams
@@ -33,25 +31,29 @@ SHORT_WINDOW_SHARE = 0.15  # a stream's first windows, and short files, are shor
 STATISTICS_CLIPS, BASIS_CLIPS = 200, 2000
 
 
-class MixtureCourse:
+class MixtureTask:
     """Windowed networks get separate clips. Causal ones get endless streams, with their state carried along."""
 
     steps_per_epoch: int | None = None
 
-    def __init__(self, recipe: Recipe, data: MixtureSettings, folder: Path, cache: Path, team: Team) -> None:
-        self._recipe, self._data, self._team = recipe, data, team
-        self._batch_size = team.share_of(data.batch_size)
+    def __init__(self, recipe: Recipe, data: MixtureSettings, folder: Path, cache: Path, group: ProcessGroup) -> None:
+        self._recipe, self._data, self._group = recipe, data, group
+        self._batch_size = group.share_of(data.batch_size)
         self._front_end = FrontEnd(recipe.front_end)
         with TemporaryDirectory() as scratch:
             labels, audio = dev_set(recipe, folder, Path(scratch))
-            self._validation = SceneValidation(read_labels(labels) if team.leads else {}, audio, recipe)
+            self._validation = SceneValidation(read_labels(labels) if group.is_leader else {}, audio, recipe)
         self._mixer, self._last_mixer = scene_mixers(recipe, data, folder, cache)
         # Routing costs as much for each output as for a class, so capsules are not taught the other kinds.
         self.outputs = list(recipe.classes) if recipe.network.kind == "capsules" else self._mixer.outputs
         if strange := sorted(set(recipe.further_classes) - set(self.outputs)):
             raise DataError(f"the sound bank has no other/{strange[0]}: take it out of further_classes")
         self._frame_loss = FrameLoss(data, len(recipe.classes), recipe.score_seconds)
-        self._tutor = Tutor(recipe.distillation, recipe, self.outputs, team.device) if recipe.distillation else None
+        self._distillation = (
+            DistillationTeacher(recipe.distillation, recipe, self.outputs, group.device)
+            if recipe.distillation
+            else None
+        )
         self._unit = recipe.network.cell_frames
         self._frames = recipe.clip_frames
         causal = recipe.network.causal
@@ -59,7 +61,7 @@ class MixtureCourse:
         if recipe.pretrained:
             random = np.random.default_rng(0)
             scenes = (self._mixer.draw(self._frames, random) for _ in range(BASIS_CLIPS))
-            self._embedding_loss = EmbeddingLoss(scenes, recipe.network.frames_per_step, team.device)
+            self._embedding_loss = EmbeddingLoss(scenes, recipe.network.frames_per_step, group.device)
         self._streams = SceneStreams(causal, self._batch_size, self._frames, data.mined_share) if causal else None
 
     def training_features(self) -> Iterator[Floats]:
@@ -78,21 +80,23 @@ class MixtureCourse:
         streams = self._streams
         mixer = self._mixer if step < self._recipe.optimiser.main_steps(steps) else self._last_mixer
         if streams:
-            scenes, carry = streams.next_batch(mixer, random, self._team.device)
+            scenes, stream_memory = streams.next_batch(mixer, random, self._group.device)
         else:
-            scenes, carry = self._clips(mixer, random), None
-        features, student = self._team.tensor(self._features(scenes)), networks["student"]
-        labels = self._team.tensor(np.stack([scene.labels[:, : len(self.outputs)] for scene in scenes]))
+            scenes, stream_memory = self._clips(mixer, random), None
+        features, student = self._group.tensor(self._features(scenes)), networks["student"]
+        labels = self._group.tensor(np.stack([scene.labels[:, : len(self.outputs)] for scene in scenes]))
         labels = labels.unflatten(1, (-1, self._recipe.network.frames_per_score)).mean(2)
         if isinstance(student, CapsNet):
             return student.loss(features, labels.clamp(min=0), self._data.positive_weight)
-        prediction = student(features, carry)
-        loss = self._label_loss(prediction, labels, carry)
-        if streams and carry and prediction.early is not None:
+        prediction = student(features, stream_memory)
+        loss = self._label_loss(prediction, labels, stream_memory)
+        if streams and stream_memory and prediction.early is not None:
             streams.note_false_alarms(self._frame_loss.false_alarms(prediction.early, labels).tolist())
-            if self._tutor and self._tutor.is_due(step, steps):
-                scores = self._tutor.scores(features)
-                by_output = self._both_heads(self._tutor.loss_by_output, prediction, scores, carry, "distilled")
+            if self._distillation and self._distillation.is_due(step, steps):
+                scores = self._distillation.scores(features)
+                by_output = self._both_heads(
+                    self._distillation.loss_by_output, prediction, scores, stream_memory, "distilled"
+                )
                 loss = loss + self._frame_loss.weighted(by_output)
         if self._embedding_loss and (pretrained := self._recipe.pretrained):
             assert isinstance(student, Crnn)
@@ -101,9 +105,9 @@ class MixtureCourse:
             loss = loss + weight * self._embedding_loss(student.embedding_head, prediction.embedding, scenes)
         return loss
 
-    def _label_loss(self, prediction: Prediction, labels: Tensor, carry: Carry | None) -> Tensor:
-        if carry:
-            return self._both_heads(self._frame_loss, prediction, labels, carry, "labels")
+    def _label_loss(self, prediction: Prediction, labels: Tensor, stream_memory: StreamMemory | None) -> Tensor:
+        if stream_memory:
+            return self._both_heads(self._frame_loss, prediction, labels, stream_memory, "labels")
         assert prediction.weak is not None
         present = labels.amax(1).clamp(min=0)
         known = (present > 0) | (labels.amin(1) >= 0)
@@ -112,12 +116,17 @@ class MixtureCourse:
         return self._frame_loss(prediction.strong, labels) + self._data.weak_weight * weak
 
     def _both_heads(
-        self, loss: Callable[[Tensor, Tensor], Tensor], prediction: Prediction, targets: Tensor, carry: Carry, key: str
+        self,
+        loss: Callable[[Tensor, Tensor], Tensor],
+        prediction: Prediction,
+        targets: Tensor,
+        stream_memory: StreamMemory,
+        key: str,
     ) -> Tensor:
         """The late head's targets are delayed by its look-ahead, and carried to the next batch under `key`."""
         assert prediction.early is not None
-        lag = carry.settings.lookahead_steps * self._recipe.network.scores_per_step
-        delayed = carry.with_past(key, targets[:, None], lag)[:, 0, :-lag]
+        lag = stream_memory.settings.lookahead_steps * self._recipe.network.scores_per_step
+        delayed = stream_memory.with_past(key, targets[:, None], lag)[:, 0, :-lag]
         return loss(prediction.strong, delayed) + self._data.early_weight * loss(prediction.early, targets)
 
     def _clips(self, mixer: SceneMixer, random: np.random.Generator) -> list[Scene]:

@@ -9,7 +9,7 @@ import torch
 
 from streamsed.training.data.scenes import Scene, SceneMixer
 from streamsed.training.networks.settings import CausalSettings
-from streamsed.training.networks.timeline import Carry
+from streamsed.training.networks.timeline import StreamMemory
 
 SCENE_CHUNKS = (1, 1, 1, 2, 2, 3, 4, 6, 6, 10, 24)  # a stream's scenes last this many batches
 BATCHES = 12  # take turns, since steps on the same scenes in a row teach little
@@ -18,7 +18,7 @@ REMEMBERED_SCENES = 96
 
 
 @dataclass(eq=False)
-class _Playing:
+class _ActiveScene:
     scene: Scene
     chunks: list[Scene]  # those that are left
     repeated: bool
@@ -30,22 +30,26 @@ class _Playing:
 
 
 class SceneStreams:
-    """`mined_share` of the scenes are the hardest of the recent ones, changed a little. That also spares mixing them."""
+    """`mined_share` of the scenes are the hardest of the recent ones, changed a little, which also spares mixing."""
 
     def __init__(self, causal: CausalSettings, size: int, frames: int, mined_share: float) -> None:
         self._frames, self._mined_share = frames, mined_share
-        self._batches: deque[tuple[Carry, list[_Playing | None]]] = deque(
-            (Carry(causal), [None] * size) for _ in range(BATCHES)
+        self._batches: deque[tuple[StreamMemory, list[_ActiveScene | None]]] = deque(
+            (StreamMemory(causal), [None] * size) for _ in range(BATCHES)
         )
-        self._finished: deque[_Playing] = deque(maxlen=REMEMBERED_SCENES)
+        self._finished: deque[_ActiveScene] = deque(maxlen=REMEMBERED_SCENES)
 
-    def next_batch(self, mixer: SceneMixer, random: np.random.Generator, device: torch.device) -> tuple[list[Scene], Carry]:
+    def next_batch(
+        self, mixer: SceneMixer, random: np.random.Generator, device: torch.device
+    ) -> tuple[list[Scene], StreamMemory]:
         self._batches.rotate()
-        carry, streams = self._batches[0]
-        carry.restart(torch.tensor([not each and random.random() < COLD_START_SHARE for each in streams], device=device))
-        playing = [each or self._start(mixer, random) for each in streams]
-        streams[:] = playing
-        return [each.chunks.pop(0) for each in playing], carry
+        stream_memory, streams = self._batches[0]
+        stream_memory.restart(
+            torch.tensor([not each and random.random() < COLD_START_SHARE for each in streams], device=device)
+        )
+        active = [each or self._start(mixer, random) for each in streams]
+        streams[:] = active
+        return [each.chunks.pop(0) for each in active], stream_memory
 
     def note_false_alarms(self, by_stream: list[float]) -> None:
         """Of the last batch."""
@@ -58,11 +62,11 @@ class SceneStreams:
                 if not each.repeated:
                     self._finished.append(each)
 
-    def _start(self, mixer: SceneMixer, random: np.random.Generator) -> _Playing:
+    def _start(self, mixer: SceneMixer, random: np.random.Generator) -> _ActiveScene:
         repeated = len(self._finished) > REMEMBERED_SCENES // 2 and random.random() < self._mined_share
         if repeated:
             self._finished.remove(hardest := max(self._finished, key=attrgetter("hardness")))
             scene = mixer.recoloured(hardest.scene, random)
         else:
             scene = mixer.draw(int(random.choice(SCENE_CHUNKS)) * self._frames, random)
-        return _Playing(scene, scene.split(len(scene.spectra) // self._frames), repeated)
+        return _ActiveScene(scene, scene.split(len(scene.spectra) // self._frames), repeated)

@@ -14,7 +14,7 @@ from streamsed.training.data.desed import find_clips, label_frames
 from streamsed.training.data.reading import in_windows, read_features
 from streamsed.training.data.settings import TutSettings
 from streamsed.training.data.tut import split_fold
-from streamsed.training.distributed import Team
+from streamsed.training.distributed import ProcessGroup
 from streamsed.training.networks.base import Network
 from streamsed.training.networks.capsules import CapsNet
 from streamsed.training.progress import CONSOLE
@@ -22,9 +22,9 @@ from streamsed.training.recipe import Recipe
 from streamsed.training.tasks.validation import SceneValidation
 
 
-class TutCourse:
-    def __init__(self, recipe: Recipe, data: TutSettings, folder: Path, team: Team) -> None:
-        self._recipe, self._data, self._team = recipe, data, team
+class TutTask:
+    def __init__(self, recipe: Recipe, data: TutSettings, folder: Path, group: ProcessGroup) -> None:
+        self._recipe, self._data, self._group = recipe, data, group
         self.outputs = list(recipe.classes)
         audio = folder / "audio" / data.scene
         train, validation = (find_clips(listed, audio, recipe.classes) for listed in split_fold(folder, data))
@@ -34,7 +34,7 @@ class TutCourse:
             windows = in_windows(read_features(path, front_end), frames)
             labels = label_frames(sounds, self.outputs, len(windows) * frames // per_score, recipe.score_seconds)
             self._chunks += zip(windows, np.split(labels, len(windows)), strict=True)
-        team.share_of(data.batch_size)  # refuses a batch that does not divide
+        group.share_of(data.batch_size)  # refuses a batch that does not divide
         self.steps_per_epoch: int | None = len(self._chunks) // data.batch_size
         if not self.steps_per_epoch:
             raise DataError(f"{folder} has too little sound for one batch of {data.batch_size}: lower data.batch_size")
@@ -49,8 +49,8 @@ class TutCourse:
             np.random.default_rng([self._recipe.seed, epoch]).permutation(len(self._chunks)),
             self._data.batch_size,
         )
-        own = order[place * size :][:size][self._team.rank :: self._team.size]
-        features, labels = (self._team.tensor(np.stack([self._chunks[at][part] for at in own])) for part in (0, 1))
+        own = order[place * size :][:size][self._group.rank :: self._group.size]
+        features, labels = (self._group.tensor(np.stack([self._chunks[at][part] for at in own])) for part in (0, 1))
         student = networks["student"]
         assert isinstance(student, CapsNet)
         return student.loss(features, labels)

@@ -18,7 +18,7 @@ from streamsed.evaluation.psds import PSDS1, psds
 from streamsed.evaluation.scores import DEFAULT_THRESHOLD, FrameScores, events_above
 from streamsed.training.data.reading import in_windows, read_features
 from streamsed.training.networks.base import Network, Prediction
-from streamsed.training.networks.timeline import Carry
+from streamsed.training.networks.timeline import StreamMemory
 from streamsed.training.recipe import Recipe
 
 CELLS_AT_ONCE = 24
@@ -26,8 +26,8 @@ WINDOWS_AT_ONCE = 8
 
 
 @torch.no_grad()
-def _predict(network: Network, features: Floats, carry: Carry | None = None) -> Prediction:
-    prediction: Prediction = network(torch.from_numpy(features).to(next(network.parameters()).device), carry)
+def _predict(network: Network, features: Floats, stream_memory: StreamMemory | None = None) -> Prediction:
+    prediction: Prediction = network(torch.from_numpy(features).to(next(network.parameters()).device), stream_memory)
     return prediction
 
 
@@ -48,10 +48,10 @@ def _recording_scores(network: Network, features: Floats, recipe: Recipe) -> Flo
         batches = np.array_split(windows, -(-len(windows) // WINDOWS_AT_ONCE))
         scores = np.vstack([np.vstack([*window_scores(network, each, recipe.median_frames)[0]]) for each in batches])
     else:
-        ahead, carry = settings.causal.lookahead_steps * settings.frames_per_step, Carry(settings.causal)
+        ahead, stream_memory = settings.causal.lookahead_steps * settings.frames_per_step, StreamMemory(settings.causal)
         padded = mirror_pad(features, frames + ahead + -(frames + ahead) % settings.cell_frames)[None]
         pieces = np.split(padded, range(0, padded.shape[2], CELLS_AT_ONCE * settings.cell_frames)[1:], axis=2)
-        logits = torch.cat([_predict(network, piece, carry).strong for piece in pieces], dim=1)
+        logits = torch.cat([_predict(network, piece, stream_memory).strong for piece in pieces], dim=1)
         scores, count = logits[0, ahead // settings.frames_per_score :].sigmoid().cpu().numpy(), logits.shape[2]
         scores = Smoothing([recipe.median_frames] * count, recipe.median_frames, [HOLD_ODDS] * count).smooth(scores)
     return scores[: max(1, frames // settings.frames_per_score), : len(recipe.classes)]
