@@ -20,7 +20,7 @@ from streamsed.evaluation.psds import PSDS1, PsdsSettings, psds
 from streamsed.evaluation.scores import FrameScores, events_above
 from streamsed.recordings.scoring import score_files
 from streamsed.simulation.activity import active_spans
-from streamsed.training.finishing.tuning_sets import average_precision
+from streamsed.training.finishing.unmixed import average_precision
 
 HOURS = 24
 LONG_SOUNDS = ("vacuum_cleaner", "blender", "running_water", "frying", "siren")

@@ -9,11 +9,12 @@ from streamsed.detection.model import load_model
 from streamsed.detection.thresholds import with_odds, with_threshold
 from streamsed.importing.names import AUDIOSET_NAMES
 from streamsed.recordings.scoring import score_paths
+from streamsed.training.data.bank import held_out_clips
 from streamsed.training.finishing.unmixed import UnmixedClips, event_counts, peaks_of
-from streamsed.training.tagger_head.recipe import load_head_recipe
+from streamsed.training.recipe_files import load_recipe
 
 CLASSES = tuple(AUDIOSET_NAMES)
-HOME_CLASSES = load_model("home").classes
+HOME_CLASSES = [label for label in load_recipe("home").classes if label not in load_recipe("home").further_classes]
 FURTHER_CLASSES = ("doorbell", "scream", "music", "laughing", "phone_ring", "chirping_birds")
 ALERTS = ("alarm", "baby_cry", "car_horn", "cat", "cough", "dog", "glass_break", "siren", "smoke_alarm")
 HARMLESS_KINDS = ("birds", "chirping_birds", "instrument", "music", "singing")
@@ -21,9 +22,9 @@ RECALL = 0.75
 ODDS = np.exp(np.arange(-4, 6.01, 0.125))  # factors on every threshold's
 
 
-def held_out_clips(shared):
-    recipe = load_head_recipe()
-    return UnmixedClips(recipe.held_out_clips(shared.bank), CLASSES, recipe)
+def unmixed_clips(shared):
+    data = load_recipe("home").data
+    return UnmixedClips(held_out_clips(shared.bank, data.held_out), CLASSES, data.scenes)
 
 
 def report(name, clips, peaks, counts, seconds):
@@ -46,7 +47,7 @@ def report(name, clips, peaks, counts, seconds):
 
 
 def models(shared):
-    clips = held_out_clips(shared)
+    clips = unmixed_clips(shared)
     for model in map(load_model, shared.models):
         score_set, decoder = (
             score_paths(Engine(model), clips.paths, [each for each in CLASSES if each in model.classes]),
@@ -64,7 +65,7 @@ def models(shared):
 
 def yamnet(shared):
     """Its own thresholds are all 0.5."""
-    clips, peer = held_out_clips(shared), shared.peer()
+    clips, peer = unmixed_clips(shared), shared.peer()
     peer.CLASSES = dict(AUDIOSET_NAMES) | peer.CLASSES
     model, sounds = peer.Yamnet(), [read_audio(path, RATE) for path in clips.paths]
     scores, thresholds = [model.scores(each, STEP) for each in sounds], with_odds(0.5, ODDS)[:, None]

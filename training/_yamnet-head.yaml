@@ -1,9 +1,4 @@
-# For scripts/make-yamnet-head: see docs/import.md.
-# A collection whose name holds one of these is held out. Weights and thresholds are fitted on those collections, so the
-# network that they are fitted for must not have been trained on them.
-held_out: [noise-of-life, stay-for-dogs, Scratch, C-Dogs, SoundFx Library, GlucoseDirect, British Birdsong, by way of dani,
-           Gaulosen, FSDKaggle, Turkish makam, Naev, Tanner Helland, AMI Meeting, nEMO, Dynamic Surroundings, UltraStar,
-           Infant-directed]
+# For scripts/make-yamnet-head: see docs/import.md. What is held out, implied and unsure is as in _home.yaml.
 scenes: 32000
 held_out_scenes: 4000
 steps: 20000
@@ -17,38 +12,3 @@ weights: {speech: 8, instrument: 10, singing: 7, chirping_birds: 7, music: 6, st
 # For how many recordings each synthetic kind counts.
 synthetic: {smoke_alarm: 30, alarm: 16, siren: 2, car_horn: 1, beeper: 20, phone_ring: 5, doorbell: 30, music: 0.5,
             chime: 20, hum: 20, wind: 4, whine: 20}
-implies: {smoke_alarm: alarm, street_music: music}
-# The classes that a clip of each kind may or may not be. It is neither trained nor judged on those.
-unsure:
-  adult_crying: [speech, baby_cry]
-  alarm: [beeper, smoke_alarm]
-  beeper: [alarm]
-  birds: [chirping_birds]
-  chime: [doorbell]
-  crow: [chirping_birds]
-  cupboard: [door]
-  dog_whine_howl: [dog]
-  door_wood_creaks: [door]
-  doorbell: [music, alarm]
-  drawer: [door]
-  drums: [music]
-  forest: [chirping_birds]
-  fridge: [door]
-  garden: [chirping_birds]
-  hammer: [knock]
-  instrument: [music]
-  knock: [door]
-  laughing: [speech]
-  microwave: [beeper, door, alarm]
-  music: [speech]
-  music_box_chimes: [music, doorbell]
-  notification: [beeper, doorbell, phone_ring, music, alarm]
-  phone_ring: [music, alarm, beeper]
-  scream: [speech]
-  shout: [speech, scream]
-  sigh: [speech]
-  singing: [speech, music]
-  smoke_alarm: [beeper]
-  street_music: [speech]
-  synth: [music]
-  vocal_noise: [speech]

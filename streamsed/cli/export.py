@@ -21,6 +21,7 @@ def _export(arguments: argparse.Namespace) -> int:
     from streamsed.training.data.settings import OwnSettings
     from streamsed.training.finishing.finish import finish_model
     from streamsed.training.finishing.report import report
+    from streamsed.training.own.keeping import keep_classes
     from streamsed.training.own.library import Library
 
     path = arguments.checkpoint / FILE_NAME if arguments.checkpoint.is_dir() else arguments.checkpoint
@@ -30,7 +31,8 @@ def _export(arguments: argparse.Namespace) -> int:
     state = load_checkpoint(path)
     if arguments.data and isinstance(state.recipe.data, OwnSettings):
         state.complete_listing(Library(arguments.data, state.recipe.data.label_column).digest)
-    model = finish_model(state, state.best_network, arguments.out, arguments.data, arguments.precision)
+    finished = finish_model(state, state.best_network, arguments.out, arguments.data, arguments.precision)
+    model = keep_classes(state.recipe, finished.model)
     save_model(model)
     print(report(model, state.recipe))
     return 0

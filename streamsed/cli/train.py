@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--describe", action="store_true", help="print the layers, parameters and MACs, and train nothing")
     add = parser.add_argument_group("with a folder of recordings").add_argument
     add("--model", metavar="NAME|PATH", help="the model to start from (default: home)")
+    add("--only-new-classes", action="store_true", help="drop that model's other classes, which halves the cost to run")
     add("--from-scratch", action="store_true", help="start from no model, so that none of our licence binds yours")
     add("--sample-rate", type=int, metavar="HZ", help="train from scratch at this rate, for sounds above 8 kHz")
     add("--partial-labels", action="store_true", help="unlabelled stretches may hold the sounds too, and are not used")
@@ -38,14 +39,20 @@ def _recipes(arguments: argparse.Namespace) -> "dict[str, Recipe]":
 
     changes = [*arguments.set, *([] if arguments.seed is None else [f"seed={arguments.seed}"])]
     choices = FolderOptions(
-        arguments.model, arguments.sample_rate, arguments.partial_labels, arguments.label_column, arguments.from_scratch
+        arguments.model,
+        arguments.sample_rate,
+        arguments.partial_labels,
+        arguments.label_column,
+        arguments.from_scratch,
+        arguments.only_new_classes,
     )
     folder = Path(arguments.recipe)
     if not folder.is_dir() or arguments.data or arguments.variant:
         recipes = load_recipes(arguments.recipe, changes, arguments.variant)
         if choices != FolderOptions():
             raise UsageError(
-                "--model, --from-scratch, --sample-rate and the label flags are for a folder: with a recipe, use --set"
+                "--model, --from-scratch, --sample-rate and the label and class flags are for a folder: "
+                "with a recipe, use --set"
             )
         return recipes
     if arguments.out and arguments.out.resolve().is_relative_to(folder.resolve()):
@@ -58,11 +65,17 @@ def _train(recipe: "Recipe", data: Path, out: Path, cache: Path, group: "Process
     from streamsed.cli.out_model import check_taught_classes, claimed_out
     from streamsed.training.checkpoint import FILE_NAME, recipe_to_resume
     from streamsed.training.finishing.report import report
+    from streamsed.training.own.keeping import kept_model
     from streamsed.training.run import train
 
     # The claim on the model stands for the whole run's folder.
     with claimed_out(out / "model.onnx") if group.is_leader else nullcontext():
-        check_taught_classes(out / "model.onnx", lambda _: False, "move it, or choose another --out")
+        kept = kept_model(recipe)
+        check_taught_classes(
+            out / "model.onnx",
+            lambda taught: kept is not None and taught in kept.card.taught,
+            "move it, or choose another --out",
+        )
         with group.leader_first():
             recipe = recipe_to_resume(recipe, out / FILE_NAME)
         if model := train(recipe, data, out, cache, group):

@@ -16,6 +16,7 @@ BY_CLASS = {
     "overlap_recall": "recall",
     "false_alarms_per_hour": "false/h",
     "psds1": "PSDS1",
+    "unmixed_ap": "clip AP",
 }
 WEAK_RECALL = 0.3
 MOST_OFF_SHOWN = 20
@@ -134,7 +135,7 @@ def classes_matching(card: Card, word: str) -> list[str]:
 
 def class_table(card: Card, labels: Sequence[str], with_names: bool = False) -> str:
     by_class, off, names = card.evaluation.get("classes", {}), set(card.off_by_default), _tagger_names(card)
-    columns = BY_CLASS if by_class else {}
+    columns = {key: name for key, name in BY_CLASS.items() if any(key in own for own in by_class.values())}
     rows = [
         [
             f"{label} (off)" if label in off else label,

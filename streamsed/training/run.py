@@ -2,6 +2,7 @@
 
 import json
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -11,12 +12,13 @@ from streamsed.detection.model import Model, save_model
 from streamsed.errors import SettingsError
 from streamsed.evaluation import runs
 from streamsed.training.checkpoint import FILE_NAME, Checkpoint, load_checkpoint
-from streamsed.training.data.settings import DesedSettings, TutSettings
+from streamsed.training.data.settings import DesedSettings, OwnSettings, TutSettings
 from streamsed.training.distributed import ProcessGroup
 from streamsed.training.finishing.finish import finish_model
 from streamsed.training.loop import Trainer
 from streamsed.training.networks.build import build_network
 from streamsed.training.networks.scaling import Standardiser
+from streamsed.training.own.keeping import keep_classes
 from streamsed.training.recipe import Recipe
 from streamsed.training.tasks.base import Task
 from streamsed.training.tasks.mean_teacher import MeanTeacherTask
@@ -54,6 +56,9 @@ def _resumed(recipe: Recipe, path: Path) -> Checkpoint | None:
     if not path.exists():
         return None
     state = load_checkpoint(path)
+    if isinstance(recipe.data, OwnSettings) and isinstance(state.recipe.data, OwnSettings):  # it bears on no weight
+        data = state.recipe.data.model_copy(update={"keep_classes": recipe.data.keep_classes})
+        state.recipe = state.recipe.model_copy(update={"data": data})
     if changed := [key for key, value in recipe if value != getattr(state.recipe, key)]:
         raise SettingsError(f"{path} was trained with another `{changed[0]}`: restore it, or choose a new --out")
     log.info("Resuming from step %d of %d", state.step, state.steps)
@@ -71,18 +76,22 @@ def train(recipe: Recipe, folder: Path, out: Path, cache: Path, group: ProcessGr
         Trainer(state, task, group, out).run()
     if not group.is_leader:
         return None
-    models = {name: finish_model(state, name, out / "model.onnx", folder) for name in state.weights}
-    model = models[state.best_network]
+    finished = {name: finish_model(state, name, out / "model.onnx", folder) for name in state.weights}
+    model, held_out = finished[state.best_network]
+    evaluation = model.card.evaluation
+    if held_out:
+        save_model(replace(held_out, path=out / "held-out.onnx"))
+    model = keep_classes(recipe, model)
     save_model(model)
     results = {
         "format": runs.FORMAT,
         "name": recipe.name,
         "seed": recipe.seed,
-        "parameters": model.card.trained_members[0].training["parameters"],
+        "parameters": model.card.trained_members[-1].training["parameters"],
         "steps": state.step,
         "chosen": state.best_network,
-        "evaluation": model.card.evaluation,
-        "networks": {name: each.card.evaluation for name, each in models.items()},
+        "evaluation": evaluation,
+        "networks": {name: each.model.card.evaluation for name, each in finished.items()},
     }
     with text_written_whole(out / runs.FILE_NAME) as file:
         json.dump(results, file, indent=1)

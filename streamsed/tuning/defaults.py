@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 from scipy.special import expit
 
-from streamsed.arrays import Doubles
+from streamsed.arrays import Doubles, Indices
 from streamsed.detection.card import DecoderSettings, TrainedMember
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import Model
@@ -19,6 +19,7 @@ from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.psds import PSDS1, psds
 from streamsed.evaluation.scores import FrameScores
+from streamsed.evaluation.timeline import SECONDS_PER_HOUR
 from streamsed.recordings.replay import replay_live
 from streamsed.recordings.score_set import SPLICED, ScoreSet
 from streamsed.recordings.scoring import score_paths
@@ -31,6 +32,7 @@ FRAGMENT_COST = 0.5
 DEAFNESS_COST = 1e6  # a class is never left finding nothing, if any setting finds something
 PROMPT_SECONDS = 0.3
 RECALL_POWER = 0.75  # under 1, so that a hard class is not given up for a little more of an easy one
+WORTH, RIGHT, FALSE, RECALL = range(4)  # the figures of a trial
 Setting = TypeVar("Setting")
 Labels = Mapping[str, Sequence[Label]]  # by file
 
@@ -73,6 +75,7 @@ def _timing(sounds: Sequence[Label], label: str, targets: Targets) -> DecoderSet
     gap, least = np.clip(
         [targets.gap_share * short, 0.1 * short], [0.04, 0.12], [targets.longest_gap_seconds, 0.4]
     ).round(2)
+    least, gap = targets.timing.get(label, (least, gap))
     return DecoderSettings(
         lasting_release=targets.lasting_release if label in targets.steady else 1.0,
         release_odds=targets.release_odds,
@@ -97,25 +100,38 @@ def _candidates(timing: DecoderSettings, with_early: bool, lowest: float) -> lis
 
 def _trial(
     spliced: ScoreSet, sounds: Sequence[Label], settings: DecoderSettings, targets: Targets
-) -> tuple[float, float, float]:
-    """What the true detections are worth, how many they are, and how many are false."""
+) -> tuple[float, float, float, float]:
+    """What the true detections are worth, how many they are, how many are false, and the recall."""
     label, truth = sounds[0].label, {SPLICED: sounds}
     column = spliced.classes.index(label)
     events = {SPLICED: replay_live(spliced.stretches[0], column, label, settings, spliced.early_lead)}
     figures = event_figures(truth, events, [label]).overall
     right = np.nan_to_num(figures["overlap_precision"]) * figures["detections"]
     if not right:
-        return 0.0, 0.0, figures["detections"]
+        return 0.0, 0.0, figures["detections"], 0.0
     urgent = spliced.early_lead and label not in targets.steady
     late = np.mean(delays_by_class(truth, events, [label])[label][:, 0] > PROMPT_SECONDS) if urgent else 0.0
     share = 1 - targets.delay_cost * late - FRAGMENT_COST * (figures["detections_per_event"] - 1)
-    return (figures["overlap_recall"] * max(0.0, float(share))) ** RECALL_POWER, right, figures["detections"] - right
+    recall = figures["overlap_recall"]
+    return (recall * max(0.0, float(share))) ** RECALL_POWER, right, figures["detections"] - right, recall
+
+
+def _choose_together(trials: Doubles, smooth: Doubles, precision: float) -> Indices:
+    """Of (classes, settings, figures) trials, a setting for each class. The other classes have half the say."""
+    for cost in FALSE_ALARM_COSTS:
+        worth = smooth[..., WORTH] - cost * smooth[..., FALSE]
+        best: Indices = (worth + worth.mean(0) - DEAFNESS_COST * (trials[..., RIGHT] == 0)).argmax(1)
+        totals = trials[range(len(trials)), best].sum(0)
+        if totals[RIGHT] >= precision * (totals[RIGHT] + totals[FALSE]):
+            break
+    return best
 
 
 def best_decoders(scores: ScoreSet, truth: Labels, targets: Targets) -> dict[str, DecoderSettings]:
     """The settings of each class that has true events.
 
-    A false alarm costs the same in every class: the least that brings precision up to the target.
+    With a `false_alarm_cost`, each class is judged on its own. Without one, a false alarm costs the least that brings
+    the precision of all classes together up to the target.
     """
     spliced, truth = scores.splice(truth)
     sounds = {label: [each for each in truth[SPLICED] if each.label == label] for label in scores.classes}
@@ -129,37 +145,41 @@ def best_decoders(scores: ScoreSet, truth: Labels, targets: Targets) -> dict[str
             for label, grid in zip(labels, grids, strict=True)
         ]
     )
-    # Neighbouring thresholds are averaged, and the other classes have half the say, so that luck does not decide.
-    smooth = uniform_filter(trials, (1, 3, 1, 1), mode="nearest").reshape(len(labels), -1, 3)
-    deaf = trials.reshape(smooth.shape)[..., 1] == 0
-    for cost in FALSE_ALARM_COSTS:
-        worth = smooth[..., 0] - cost * smooth[..., 2]
-        best = (worth + worth.mean(0) - DEAFNESS_COST * deaf).argmax(1)
-        _, right, false = trials.reshape(smooth.shape)[range(len(labels)), best].sum(0)
-        if right >= targets.precision * (right + false):
-            break
+    # Neighbouring thresholds are averaged, so that luck does not decide.
+    smooth = uniform_filter(trials, (1, 3, 1, 1), mode="nearest").reshape(len(labels), -1, trials.shape[3])
+    trials = trials.reshape(smooth.shape)
+    if targets.false_alarm_cost is None:
+        best = _choose_together(trials, smooth, targets.precision)
+    else:
+        hours = sum(scores.durations.values()) / SECONDS_PER_HOUR
+        worth = smooth[..., WORTH] - targets.false_alarm_cost * smooth[..., FALSE] / hours
+        shortfall = (targets.least_recall - trials[..., RECALL]).clip(0) + (trials[..., RIGHT] == 0)
+        best = (worth - DEAFNESS_COST * shortfall).argmax(1)
     return {
         label: [each for row in grid for each in row][at] for label, grid, at in zip(labels, grids, best, strict=True)
     }
 
 
-def tuned(
-    model: Model,
-    truth: Mapping[str, Sequence[Label]],
-    targets: Targets,
-    fixed: Collection[str],
-    idle: Collection[str] = (),
-) -> Model:
-    """`truth` goes by the recordings' paths. A class that is `fixed`, or has no true event, keeps its decoder settings.
-
-    The `idle` recordings hold no class, and bear on the thresholds alone.
-    """
-    free = {path: [sound for sound in sounds if sound.label not in fixed] for path, sounds in truth.items()}
-    if not any(free.values()):
+def with_best_smoothing(model: Model, truth: Labels, targets: Targets) -> Model:
+    """`truth` goes by the recordings' paths. A class with no true event keeps its smoothing, as does a fused model."""
+    if len(model.card.members) > 1 or not any(truth.values()):
         return model
     (member,) = model.card.trained_members
     plain = Engine(_with_member(model, member.unsmoothed()), RunOptions(hop_seconds=member.span_seconds / 2))
-    model = _with_member(model, best_smoothing(score_paths(plain, truth, model.classes), truth, member, targets))
-    every: Labels = {**free, **dict.fromkeys(idle, ())}
-    decoder = best_decoders(score_paths(Engine(model), every, model.classes), every, targets)
-    return replace(model, card=replace(model.card, decoder=model.card.decoder | decoder))
+    return _with_member(model, best_smoothing(score_paths(plain, truth, model.classes), truth, member, targets))
+
+
+def with_best_decoders(
+    model: Model, scores: ScoreSet, truth: Labels, targets: Targets, fixed: Collection[str]
+) -> Model:
+    """A class that is `fixed`, or has no true event, keeps its decoder settings."""
+    free = {path: [sound for sound in sounds if sound.label not in fixed] for path, sounds in truth.items()}
+    if not any(free.values()):
+        return model
+    return replace(model, card=replace(model.card, decoder=model.card.decoder | best_decoders(scores, free, targets)))
+
+
+def tuned(model: Model, truth: Labels, targets: Targets, fixed: Collection[str]) -> Model:
+    """Smoothing and decoder settings, both from the same recordings."""
+    model = with_best_smoothing(model, truth, targets)
+    return with_best_decoders(model, score_paths(Engine(model), truth, model.classes), truth, targets, fixed)

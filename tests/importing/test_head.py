@@ -19,6 +19,7 @@ from streamsed.importing.spectrum import magnitudes
 from streamsed.importing.tagger import Tagger
 from streamsed.onnx_nodes import NodeWriter, assemble
 from streamsed.teaching.reference import Reference, teaching_member
+from streamsed.training.data.bank import held_out_clips
 from streamsed.training.tagger_head import build, examples
 from streamsed.training.tagger_head.network import INPUTS
 from streamsed.training.tagger_head.recipe import load_head_recipe
@@ -54,7 +55,9 @@ def tagger():
 def test_the_shipped_kit_fits_home_and_brings_reference_sounds(tagger):
     model = imported_model(tagger, Path("m.onnx"), load_model("home"), Kit.load(YAMNET_KIT))
     further = "doorbell", "scream", "gun_shot", "laughing", "phone_ring", "door"
-    assert model.card.on_by_default == (*load_model("home").classes, *further)
+    assert model.card.on_by_default == tuple(
+        label for label in model.classes if label in {*load_model("home").card.on_by_default, *further}
+    )
     assert model.card.members[1].head_classes == tuple(AUDIOSET_NAMES)
     assert Reference.of(model, model.card.members[teaching_member(model)]).prints.shape == (2300, 3, 192)
     engine, options = Engine(model), StreamOptions(["dog", "music", "sound_7"], 0.01)
@@ -91,8 +94,8 @@ def test_a_head_learns_what_is_in_a_window_and_when(tagger, tmp_path, monkeypatc
         "bfloat16": False,
     }
     recipe, bank = load_head_recipe().model_copy(update=changes), write_bank(tmp_path / "bank")
-    assert {clip.stem[0] for clip in recipe.held_out_clips(bank)} == {*"xyz"}
-    build.build_kit(recipe, tagger, bank, tmp_path)
+    assert {clip.stem[0] for clip in held_out_clips(bank, recipe.held_out)} == {*"xyz"}
+    build.build_kit(recipe, tagger, load_model("home"), bank, tmp_path)
     assert Kit.load(tmp_path / "kit").head == onnx.load(tmp_path / "final.onnx") != onnx.load(tmp_path / "trial.onnx")
     samples = scene((500, 1, 2), (1000, 4, 4.6), (3000, 7, 8))
     (event,) = streamsed.tag(samples, sample_rate=RATE, model=tmp_path / "held-out.onnx", labels=["doorbell"])

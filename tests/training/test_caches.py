@@ -8,7 +8,7 @@ import pytest
 from scipy.io import wavfile
 
 from streamsed.detection.features import FrontEnd, FrontEndSettings
-from streamsed.training.data.bank import load_banks
+from streamsed.training.data.bank import load_renderings
 from streamsed.training.data.desed import load_clips
 
 
@@ -23,7 +23,7 @@ def test_a_banks_takes_follow_its_clips(bank, tmp_path):
     folder, cache = shutil.copytree(bank / "train", tmp_path / "bank"), tmp_path / "cache"
 
     def spectra():
-        return load_banks(folder, [], FrontEnd(FrontEndSettings()), 0.01, cache)[0]["events"]["beep"][0][0].spectra
+        return load_renderings(folder, [], FrontEnd(FrontEndSettings()), 0.01, cache)[0][0].rendering.spectra
 
     before = spectra()
     assert np.array_equal(spectra(), before)

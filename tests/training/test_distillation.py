@@ -15,7 +15,7 @@ OUTPUTS = ["kettle", "dog", "speech"]
 
 
 def teacher(*changes):
-    recipe = load_recipe("home", changes)
+    recipe = load_recipe("home", ["distillation.model=home-10s", *changes])
     return DistillationTeacher(recipe.distillation, recipe, OUTPUTS, CPU)
 
 
@@ -30,6 +30,7 @@ def test_scores_go_by_name_and_an_unknown_class_takes_no_loss():
 
 def test_it_adds_to_the_loss_in_the_last_part_of_a_run_alone(bank, cache):
     small = ["further_classes=[]", "data.scenes={}", "classes=[beep, alarm]", "data.scenes.synthetic={alarm: 1}"]
+    small += ["pretrained=null", "off_by_default=[]"]
 
     def loss(distillation, step):
         recipe = load_recipe("home", [*small, "data={takes: 0.01, batch_size: 2}", f"distillation={distillation}"])
@@ -38,7 +39,8 @@ def test_it_adds_to_the_loss_in_the_last_part_of_a_run_alone(bank, cache):
         networks = {"student": state.network(state.weights["student"])}
         return task.loss(networks, step, 10, np.random.default_rng(0)).item()
 
-    assert loss("null", 5) == loss("{share: 0.5}", 4) < loss("{share: 0.5}", 5)
+    late = "{model: home-10s, share: 0.5}"
+    assert loss("null", 5) == loss(late, 4) < loss(late, 5)
 
 
 @pytest.mark.parametrize(

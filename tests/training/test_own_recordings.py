@@ -1,5 +1,6 @@
 import hashlib
 import shutil
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from streamsed.training.own.library import Entry, Library
 from streamsed.training.own.material import own_bank
 from streamsed.training.own.pieces import read_pieces
 from streamsed.training.own.plan import FolderOptions, own_recipe
+from tests.detection.feeding import demo
 from tests.training.conftest import RATE, sound, write
 from tests.training.test_caches import replace_in_disguise
 
@@ -47,6 +49,32 @@ def folders(tmp_path):
     return tmp_path / "data"
 
 
+def test_the_classes_that_the_model_had_are_kept_unless_told_not_to(folders, tmp_path):
+    (folders / "kettle").rename(folders / "Dog")
+    mine, model = tmp_path / "mine.onnx", tmp_path / "run" / "model.onnx"
+    clips = [str(clip) for clip in (folders / "Background").iterdir()]
+    assert main(["teach", "drone", *clips, "--out", str(mine)]) == 0
+    assert train(folders, tmp_path / "run", "--model", str(mine)) == 0
+    write(tmp_path / "new.wav", np.r_[demo(), recording(np.random.default_rng(1), "hiss", "hum", "beep")[0]])
+
+    def events(model, *labels):
+        return [event for event in streamsed.tag(tmp_path / "new.wav", model=model) if event.label in labels]
+
+    others = [label for label in load_model(mine).classes if label != "dog"]
+    assert events(model, *others) == events(mine, *others)
+    assert {"speech", "drone"} <= {event.label for event in events(model, *others)}
+    with_the_rest = events(model, "Dog", "Door bell")
+
+    assert train(folders, tmp_path / "run", "--model", str(mine)) == 0  # the taught class is no obstacle
+    shutil.move(model, tmp_path / "kept.onnx")
+    assert train(folders, tmp_path / "run", "--model", str(mine), "--only-new-classes") == 0
+    assert set(load_model(model).classes) == {"Dog", "Door bell"}
+    assert [event[:3] for event in map(astuple, events(model, "Dog", "Door bell"))] == [
+        event[:3] for event in map(astuple, with_the_rest)
+    ]
+    assert with_the_rest
+
+
 def test_folders_become_a_model_that_finds_their_sounds(folders, tmp_path, capsys):
     assert train(folders, tmp_path / "run", changes=["optimiser={steps: 100, rate: 0.004}"]) == 0
     said, model = capsys.readouterr().out, tmp_path / "run" / "model.onnx"
@@ -54,7 +82,7 @@ def test_folders_become_a_model_that_finds_their_sounds(folders, tmp_path, capsy
     assert "Non-commercial" in said  # as the weights that it started from
     write(tmp_path / "new.wav", recording(np.random.default_rng(1), "hiss", "hum", "beep")[0])
     events = [(event.label, round(event.onset)) for event in streamsed.tag(tmp_path / "new.wav", model=model)]
-    assert events == [("kettle", 1), ("Door bell", 7)]
+    assert [each for each in events if each[0] not in load_model("home").classes] == [("kettle", 1), ("Door bell", 7)]
 
     write(folders / "kettle" / "another.wav", recording(np.random.default_rng(2), "hiss")[0])
     assert train(folders, tmp_path / "run", changes=["optimiser={steps: 100, rate: 0.004}"]) == 1

@@ -22,6 +22,7 @@ from streamsed.training.run import make_first_state, make_task
 
 CLASSES = "classes=[beep, hiss]"
 PLAIN_BANK = ["further_classes=[]", "data.scenes={}", "reference_clips=0", "start_from=null", "distillation=null"]
+PLAIN_BANK += ["pretrained=null", "off_by_default=[]"]
 TINY = [CLASSES, "network.width=4", "network.gru_units=16"]
 QUICK = ["data.batch_size=6", "data.clip_seconds=2.56", "optimiser={steps: 150, warmup_steps: 5, rate: 0.02}"]
 SMALL_DESED = [*TINY, "data.batch_sizes=[2, 2, 2]", "data.clip_seconds=2", "optimiser.steps=6", "validate_every=3"]
@@ -183,15 +184,15 @@ def test_a_run_starts_from_a_model_and_keeps_what_it_knew_of_a_class(bank, cache
 def test_synthetic_and_further_classes_are_tuned_and_measured_on_scenes_of_their_own(bank, cache, tmp_path):
     scenes = "data.scenes={synthetic: {smoke_alarm: 1}, events_per_minute: 40, others_per_minute: 20}"
     changes = [*TINY, *PLAIN_BANK, *QUICK, scenes, "classes=[beep, hiss, smoke_alarm]", "further_classes=[hum]"]
-    changes.append("decoder.smoke_alarm.threshold=0.5")
     assert main(words("home", bank, tmp_path, cache, [*changes, "data.takes=0.1"])) == 0
     card = load_model(tmp_path / "model.onnx").card
     assert (card.on_by_default, card.off_by_default) == (("beep", "hiss", "smoke_alarm"), ("hum",))
     for label in ("smoke_alarm", "hum"):
         assert card.evaluation["classes"][label]["true_events"] > 5
         assert card.evaluation["classes"][label]["overlap_recall"] > 0.3
-    assert (card.decoder["smoke_alarm"].gap_seconds, card.decoder["smoke_alarm"].early_threshold) == (5.5, 1)
-    assert "no labels for smoke_alarm, hum" in card.notes[0]
+    assert card.decoder["smoke_alarm"].gap_seconds == 5.5
+    assert "too few clips: hum" in card.notes[0]
+    assert "no labels for smoke_alarm, hum" in card.notes[1]
 
 
 def test_describe_needs_no_data(capsys):

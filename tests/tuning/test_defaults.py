@@ -102,3 +102,16 @@ def test_the_decoder_settings_that_are_chosen(early_lead, changes, expected):
         for label, each in decoder.items()
     }
     assert chosen == expected
+
+
+def test_with_a_cost_for_false_alarms_each_class_is_judged_on_its_own():
+    scores, truth = fixed_scores(0)
+
+    def thresholds(labels, **changes):
+        own = {"a": [sound for sound in truth["a"] if sound.label in labels]}
+        return {label: each.threshold for label, each in best_decoders(scores, own, Targets(**changes)).items()}
+
+    cheap, dear = (thresholds(CLASSES, false_alarm_cost=cost) for cost in (1e-5, 1))
+    assert cheap["dog"] < dear["dog"]
+    assert thresholds(["dog"], false_alarm_cost=1) == {"dog": dear["dog"]}
+    assert thresholds(["dog"], false_alarm_cost=1, least_recall=0.8)["dog"] < dear["dog"]

@@ -17,6 +17,7 @@ from streamsed.training.data.pretrained import PretrainedTeacher
 
 RENDERINGS_PER_KIND = {"events": 700, "other": 110, "backgrounds": 50}
 MOST_RENDERINGS_PER_CLIP = 26
+UNLABELLED, ALTERED = "unlabelled", "altered"  # a group, and the kind in it that is made of all the others
 SPEED_SPREAD = 0.2  # natural logarithm
 SURE_SCORE = 0.8  # from which a teacher casts doubt on a label's silence about another class
 Choice = TypeVar("Choice")
@@ -27,7 +28,7 @@ class Rendering:
     spectra: Floats  # (frames, bands) power, scaled to a mean frame sum of 1 while the sound is on
     active: Floats  # (frames,) the share of each frame in which it is on
     also: Mapping[str, Floats] = field(default_factory=dict)  # the same, for other classes that can be heard in it
-    unsure: tuple[str, ...] = ()  # kinds that it may or may not be
+    unsure: tuple[str, ...] = ()  # kinds that it may or may not be; of an altered one, the last is what it was
     embeddings: Floats | None = None  # a pretrained teacher's, evenly spread over it
 
 

@@ -18,12 +18,11 @@ from streamsed.errors import DataError
 from streamsed.fingerprints import content_digest
 from streamsed.simulation.activity import active_spans
 from streamsed.simulation.catalogue import KINDS
-from streamsed.training.data.augmenter import RENDERINGS_PER_KIND, Augmenter, Rendering, renderings_per_clip
+from streamsed.training.data.augmenter import ALTERED, UNLABELLED, RENDERINGS_PER_KIND, Augmenter, Rendering, renderings_per_clip
 from streamsed.training.data.cache import CachedRendering, cached_entries
 from streamsed.training.data.pretrained import PretrainedTeacher
 from streamsed.training.progress import CONSOLE
 
-UNLABELLED, ALTERED = "unlabelled", "altered"
 HEARD_SCORE = 0.1  # from which a teacher makes a class unsure, in a clip that has no label
 ALTERED_SPEEDS = (0.35, 0.9)  # natural logarithm, either way
 LONGEST_ALTERED_SECONDS = 6

@@ -41,7 +41,7 @@ def _save(entries: list[CachedRendering], array_path: Path, index_path: Path) ->
         for *_, rendering in entries
     ]
     index = [
-        [*entry[:3], entry.render.unsure, [each.shape for each in own]]
+        [*entry[:3], entry.rendering.unsure, [each.shape for each in own]]
         for entry, own in zip(entries, parts, strict=True)
     ]
     flat = [each for own in parts for each in own]

@@ -14,7 +14,7 @@ from streamsed.detection.imported import GRAPH
 from streamsed.detection.model import load_model
 from streamsed.detection.options import RunOptions
 from streamsed.detection.stored import read_array
-from streamsed.errors import SettingsError
+from streamsed.errors import ModelError, SettingsError
 
 HOP_SECONDS = 0.7
 
@@ -28,7 +28,13 @@ class PretrainedTeacher:
     """`name` is a model that `streamsed import` made."""
 
     def __init__(self, name: str) -> None:
-        model = load_model(name)
+        try:
+            model = load_model(name)
+        except ModelError as error:
+            raise SettingsError(
+                f"the recipe's teacher is missing: run `streamsed import yamnet --name yamnet`, "
+                f"or do without it by `--set pretrained=null`. Looking for {name}: {error}"
+            ) from None
         member = model.card.members[-1]
         if not isinstance(member, ImportedMember) or not member.signature.embedding:
             raise SettingsError(f"pretrained.model: {name} holds no imported tagger with an embedding")

@@ -9,7 +9,7 @@ from streamsed.arrays import Doubles, Floats, Indices
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
 from streamsed.simulation.activity import LONGEST_GAP_SECONDS
-from streamsed.training.data.augmenter import Bank, Rendering, Sources, pick
+from streamsed.training.data.augmenter import ALTERED, UNLABELLED, Bank, Rendering, Sources, pick
 from streamsed.training.data.channel import Channel
 from streamsed.training.data.settings import SceneSettings
 from streamsed.training.data.variation import swelling, varied
@@ -54,7 +54,7 @@ class SceneMixer:
         self, recorded: Bank, synthetic: Bank, classes: Sequence[str], front_end: FrontEnd, settings: SceneSettings
     ) -> None:
         sounds = [_kinds(bank, "other", "events") for bank in (recorded, synthetic)]
-        unlabelled = _kinds(recorded, "unlabelled")
+        unlabelled = _kinds(recorded, UNLABELLED)
         beds = [_kinds(bank, "backgrounds") for bank in (recorded, synthetic)]
         if missing := sorted(set(classes).difference(*sounds)):
             raise DataError(f"the sound bank has no events/{missing[0]}: add it, or take the class out of the recipe")
@@ -160,8 +160,7 @@ class SceneMixer:
 
     def _mark_unsure(self, labels: Floats, kind: str, rendering: Rendering) -> None:
         """A clip with no label may be any of the kinds that are no class, since the teacher was not asked of those."""
-        table = self._settings.unsure
-        names = [*rendering.unsure, *(name for each in (kind, *rendering.unsure[-1:]) for name in table.get(each, ()))]
+        names = [*rendering.unsure, *self._settings.unsure.get(rendering.unsure[-1] if kind == ALTERED else kind, ())]
         columns = [self._columns[name] for name in names if name in self._columns]
         if kind not in self._columns and kind not in self._bed_names:
             columns += range(self._class_count, len(self.outputs))

@@ -68,6 +68,7 @@ class OwnSettings(MixtureSettings):
     listing: str  # a digest of the recordings and their labels
     clip_seconds: PositiveFloat = 5.12
     takes: PositiveFloat = 0.5
+    keep_classes: bool = False  # those of the model that it starts from
     partial_labels: bool = False
     label_column: str | None = None
     held_out_share: float = Field(0.2, gt=0, lt=1)  # of the recordings of each class

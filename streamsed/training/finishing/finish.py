@@ -3,10 +3,9 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamsed.arrays import Floats
 from streamsed.detection.engine import Engine
@@ -30,13 +29,23 @@ from streamsed.training.data.settings import BankSettings, DesedSettings, TutSet
 from streamsed.training.data.tut import fold_list
 from streamsed.training.export.exporter import export
 from streamsed.training.export.precision import to_fp16, to_int8
-from streamsed.training.finishing.tuning_sets import good_enough, write_backgrounds, write_further_scenes
+from streamsed.training.finishing.bank_tuning import tune_on_bank
 from streamsed.training.recipe import Recipe
 from streamsed.tuning.defaults import tuned
 
 CALIBRATION_WINDOWS = 32
+LAST_CYCLE_NOTE = (
+    "Its thresholds and its AP are those of the network before the last steps of its training, "
+    "which added the collections that had been held out."
+)
+ByClass = dict[str, dict[str, Any]]
 Recordings = dict[str, list[Label]]
 log = logging.getLogger(__name__)
+
+
+class Finished(NamedTuple):
+    model: Model
+    held_out: Model | None  # the same before a last cycle, which has not heard the held-out collections
 
 
 def _figures(model: Model, labels: Path, audio: Path, classes: Sequence[str]) -> dict[str, Any]:
@@ -73,28 +82,6 @@ def _recordings(labels: Path, audio: Path, classes: Sequence[str]) -> Recordings
     return {str(each.path): truth.labels[name] for name, each in labelled_recordings(truth, audio, classes).items()}
 
 
-def _tuned_on_bank(
-    model: Model, recipe: Recipe, truth: Recordings, dev: Path, scratch: Path
-) -> tuple[Model, dict[str, Any]]:
-    """Classes that the dev scenes lack are tuned on scenes mixed for them, whose figures are returned too."""
-    assert recipe.tuning
-    assert isinstance(recipe.data, BankSettings)
-    idle, further = (scratch / name / "labels.tsv" for name in ("idle", "further"))
-    write_backgrounds(dev, idle)
-    model = tuned(model, truth, recipe.tuning, recipe.decoder, _recordings(idle, idle.parent, model.classes))
-    labelled = {sound.label for sounds in truth.values() for sound in sounds}
-    lacking = [label for label in model.classes if label not in labelled]
-    if not (lacking := write_further_scenes(dev, lacking, recipe.data.scenes, further)):
-        return model, {}
-    model = tuned(model, _recordings(further, further.parent, lacking), recipe.tuning, recipe.decoder)
-    figures = _figures(model, further, further.parent, lacking)
-    note = (
-        f"The dev scenes have no labels for {', '.join(lacking)}. "
-        f"Those thresholds and figures come from {len(figures['files_scored'])} further scenes."
-    )
-    return replace(model, card=replace(model.card, notes=(note, *model.card.notes))), figures["classes"]
-
-
 def _check_precision(recipe: Recipe, precision: str, folder: Path | None) -> None:
     if precision != "fp32" and recipe.network.causal:
         raise UsageError(
@@ -106,35 +93,50 @@ def _check_precision(recipe: Recipe, precision: str, folder: Path | None) -> Non
         raise UsageError("int8 takes its scales from real sound: give the run's --data")
 
 
-def finish_model(state: Checkpoint, name: str, path: Path, folder: Path | None, precision: str = "fp32") -> Model:
-    """The network `name` as a model, not yet saved. With the run's data in `folder`, it is tuned and measured."""
-    recipe = state.recipe
-    _check_precision(recipe, precision, folder)
-    exported = partial(export, state, name, path, precision != "fp16")
-    further = good_enough(exported(recipe.further_classes), folder / "dev") if folder and recipe.further_classes else []
-    model = exported(further)
-    if precision == "fp16":
-        to_fp16(model)
-    if not folder:
-        log.info("Every threshold is 0.5, and the card has no figures: --data adds what `train` would")
-        return model
-    with TemporaryDirectory() as temporary:
-        scratch = Path(temporary)
-        (labels, audio), test_set = _labelled_sets(recipe, folder, scratch)
-        if precision == "int8":
-            to_int8(model, _calibration_windows(model, audio))
-        further_figures: dict[str, Any] = {}
-        if recipe.tuning:
-            log.info("Tuning the thresholds")
-            truth = _recordings(labels, audio, model.classes)
-            if isinstance(recipe.data, BankSettings):
-                model, further_figures = _tuned_on_bank(model, recipe, truth, folder / "dev", scratch)
-            else:
-                model = tuned(model, truth, recipe.tuning, recipe.decoder)
-        log.info("Measuring the %s", name)
-        figures = _figures(model, *test_set, model.card.on_by_default)
-    figures["classes"] |= further_figures
+def _with_tuning_of(tuned: Model, model: Model) -> Model:
+    """`model` has other weights of the same run."""
+    (theirs,), (own,) = tuned.card.trained_members, model.card.trained_members
+    member = replace(own, median_lengths=theirs.median_lengths, hold_odds=theirs.hold_odds)
+    return replace(model, card=replace(tuned.card, members=(member,), notes=(*tuned.card.notes, LAST_CYCLE_NOTE)))
+
+
+def measure(model: Model, recipe: Recipe, folder: Path, scratch: Path, by_class: ByClass) -> Model:
+    """With its figures, and its reference sounds for `teach`."""
+    figures = _figures(model, *_labelled_sets(recipe, folder, scratch)[1], model.card.on_by_default)
+    for label, own in by_class.items():
+        figures["classes"][label] = figures["classes"].get(label, {}) | own
     if recipe.reference_clips and isinstance(recipe.data, BankSettings):
         clips = (clip for _, kind in kinds_in(folder / "train") for clip in clips_in(kind))
         model = with_reference_sounds(model, clips, most=recipe.reference_clips)
     return replace(model, card=replace(model.card, evaluation=figures))
+
+
+def finish_model(state: Checkpoint, name: str, path: Path, folder: Path | None, precision: str = "fp32") -> Finished:
+    """The network `name` as a model, not yet saved. With the run's data in `folder`, it is tuned and measured."""
+    recipe = state.recipe
+    _check_precision(recipe, precision, folder)
+    models = [
+        export(state, name, path, precision != "fp16", last)
+        for last in ([False, True] if state.has_last_cycle else [False])
+    ]
+    for each in models if precision == "fp16" else ():
+        to_fp16(each)
+    if not folder:
+        log.info("Every threshold is 0.5, and the card has no figures: --data adds what `train` would")
+        return Finished(models[-1], None)
+    with TemporaryDirectory() as temporary:
+        scratch, model = Path(temporary), models[0]
+        labels, audio = _labelled_sets(recipe, folder, scratch)[0]
+        for each in models if precision == "int8" else ():
+            to_int8(each, _calibration_windows(each, audio))
+        by_class: ByClass = {}
+        if recipe.tuning:
+            log.info("Tuning the thresholds")
+            if isinstance(recipe.data, BankSettings):
+                model, by_class = tune_on_bank(model, recipe, folder, scratch)
+            else:
+                model = tuned(model, _recordings(labels, audio, model.classes), recipe.tuning, recipe.decoder)
+        log.info("Measuring the %s", name)
+        if not state.has_last_cycle:
+            return Finished(measure(model, recipe, folder, scratch, by_class), None)
+        return Finished(measure(_with_tuning_of(model, models[1]), recipe, folder, scratch, by_class), model)

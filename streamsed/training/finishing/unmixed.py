@@ -4,25 +4,30 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamsed.arrays import Floats, Indices
 from streamsed.detection.card import DecoderSettings
 from streamsed.recordings.replay import Replay
 from streamsed.recordings.score_set import ScoreSet
-from streamsed.training.finishing.tuning_sets import average_precision
-from streamsed.training.tagger_head.recipe import HeadRecipe
+from streamsed.training.data.settings import SceneSettings
 
 FEWEST_CLIPS = 3  # of a class, for its average precision to count
+
+
+def average_precision(true: NDArray[np.bool_], scores: Floats) -> float:
+    ranked = true[np.argsort(-scores, kind="stable")]
+    return float((ranked.cumsum() / np.arange(1, len(ranked) + 1))[ranked].mean())
 
 
 class UnmixedClips:
     """A bank's clips, and which of `classes` each is known to hold or to lack."""
 
-    def __init__(self, paths: Iterable[Path], classes: Sequence[str], recipe: HeadRecipe) -> None:
+    def __init__(self, paths: Iterable[Path], classes: Sequence[str], settings: SceneSettings) -> None:
         self.paths, self.classes = [path for path in paths if path.parts[-3] != "unlabelled"], classes
         self.kinds = np.array([path.parent.name for path in self.paths])
-        self.true = np.array([np.isin(classes, recipe.labels_of(kind)) for kind in self.kinds.tolist()])
-        self.false = ~self.true & ~np.array([np.isin(classes, recipe.unsure.get(kind, ())) for kind in self.kinds])
+        self.true = np.array([np.isin(classes, settings.labels_of(kind)) for kind in self.kinds.tolist()])
+        self.false = ~self.true & ~np.array([np.isin(classes, settings.unsure.get(kind, ())) for kind in self.kinds])
 
     def average_precisions(self, peaks: Floats, labels: Iterable[str]) -> dict[str, float]:
         """`peaks` is (clips, classes)."""

@@ -33,6 +33,7 @@ class FolderOptions:
     partial_labels: bool = False
     label_column: str | None = None
     from_scratch: bool = False
+    only_new_classes: bool = False
 
 
 def _from_model(name: str) -> dict[str, Any]:
@@ -99,6 +100,7 @@ def own_recipe(folder: Path, choices: FolderOptions, assignments: Sequence[str])
     data = {
         "kind": "own",
         "listing": library.digest,
+        "keep_classes": start is None and not choices.only_new_classes,
         "partial_labels": choices.partial_labels,
         "label_column": choices.label_column,
         # A band limit would wipe out the very sounds that a high rate was chosen for.

@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 
 from streamsed.atomic import written_whole
-from streamsed.detection.model import DEFAULT_MODEL, Model, load_model, save_model
+from streamsed.detection.model import Model, save_model
 from streamsed.detection.stored import read_arrays
 from streamsed.detection.taught import reference_prefix
 from streamsed.importing.assembly import imported_model
@@ -44,12 +44,12 @@ def _head(recipe: HeadRecipe, tagger: Tagger, shards: list[Path], path: Path) ->
     return onnx.load(path)
 
 
-def build_kit(recipe: HeadRecipe, tagger: Tagger, bank: Path, out: Path) -> None:
+def build_kit(recipe: HeadRecipe, tagger: Tagger, network: Model, bank: Path, out: Path) -> None:
     """Writes out/kit, whose head has heard all of the bank's training clips.
 
     It also writes out/held-out.onnx, to measure with: the same, with a head that has not heard the held-out ones.
+    Nor may the `network` have, which it is fitted for.
     """
-    network = load_model(DEFAULT_MODEL)
     heard, held_out = (_shards(recipe, tagger, bank, out, each) for each in (False, True))
     trial = _head(recipe, tagger, heard, out / "trial.onnx")
     kit = Kit(trial, dict.fromkeys(CLASSES, ClassFit()), network.card.licence, CREDITS)

@@ -15,7 +15,7 @@ from streamsed.detection.classifier import levelled
 from streamsed.detection.session import Session
 from streamsed.importing.names import AUDIOSET_NAMES, outputs_by_label
 from streamsed.importing.tagger import Tagger
-from streamsed.training.data.bank import rooms_in
+from streamsed.training.data.bank import held_out_clips, rooms_in
 from streamsed.training.tagger_head.network import FEATURE_STEP, FRAME_SECONDS, FRAMES, INPUTS, pooled_inputs
 from streamsed.training.tagger_head.recipe import HeadRecipe
 from streamsed.training.tagger_head.scenes import RATE, SECONDS, WaveScene, WindowSceneMixer, by_kind
@@ -44,7 +44,7 @@ class ShardWriter:
         outputs = outputs_by_label(tagger.names)
         self._outputs = [list(outputs.get(label, ())) for label in CLASSES]
         self._unlabelled = {kind.name for kind in bank.glob("train/unlabelled/*")}
-        held, clips = set(recipe.held_out_clips(bank)), sorted(bank.glob("train/*/*/*.*"))
+        held, clips = set(held_out_clips(bank, recipe.held_out)), sorted(bank.glob("train/*/*/*.*"))
         beds = {clip for clip in clips if clip.parts[-3] == "backgrounds"}
         sounds = [clip for clip in clips if clip not in beds and (clip in held) == held_out]
         self._mixer = WindowSceneMixer(
@@ -90,10 +90,10 @@ class ShardWriter:
             onsets, offsets = np.array(own).T[:, :, None]
             heard = (np.minimum(ends, offsets) - np.maximum(starts, onsets)).clip(0).sum(0)
             near = ((ends > onsets) & (starts < offsets + ECHO_SECONDS)).any(0)[:, None]
-            columns = self._columns(self._recipe.labels_of(kind))
+            columns = self._columns(self._recipe.labels.labels_of(kind))
             present[:, columns] |= heard[:, None] >= LEAST_HEARD_SECONDS
             on[:, columns] |= ((centres > onsets[..., None]) & (centres < offsets[..., None])).any(0)[:, None]
-            unsure[:, columns + self._columns(self._recipe.unsure.get(kind, ()))] |= near
+            unsure[:, columns + self._columns(self._recipe.labels.unsure.get(kind, ()))] |= near
             if kind in self._unlabelled:
                 tagged = np.array([scores[:, each].max(1, initial=0) for each in self._outputs]).T > HEARD_SCORE
                 unsure |= near & np.pad(tagged, [(0, 0), (0, len(self._kinds) - len(CLASSES))], constant_values=True)

@@ -22,6 +22,7 @@ from streamsed.importing.kit import ClassFit
 from streamsed.recordings.replay import replay_events
 from streamsed.recordings.score_set import ScoreSet
 from streamsed.recordings.scoring import score_paths
+from streamsed.training.data.bank import held_out_clips
 from streamsed.training.finishing.unmixed import UnmixedClips, event_counts, peaks_of
 from streamsed.training.tagger_head.examples import CLASSES
 from streamsed.training.tagger_head.recipe import HeadRecipe
@@ -82,8 +83,8 @@ def fit_classes(model: Model, network: Card, recipe: HeadRecipe, bank: Path) -> 
     """
     members = tuple(member.only(CLASSES) for member in model.card.members)
     model = replace(model, card=replace(model.card, classes=CLASSES, members=members))
-    held_out = UnmixedClips(paths := recipe.held_out_clips(bank), CLASSES, recipe)
-    dev = UnmixedClips(sorted(set(bank.glob("dev/*/*/*.*")) - set(paths)), CLASSES, recipe)
+    held_out = UnmixedClips(paths := held_out_clips(bank, recipe.held_out), CLASSES, recipe.labels)
+    dev = UnmixedClips(sorted(set(bank.glob("dev/*/*/*.*")) - set(paths)), CLASSES, recipe.labels)
     truth = {
         str(bank / "dev_scenes/audio" / name): own for name, own in read_labels(bank / "dev_scenes/labels.tsv").items()
     }

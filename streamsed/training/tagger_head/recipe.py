@@ -1,14 +1,14 @@
 """What decides the head, and which of a bank's clips are held out of it."""
 
-import csv
-from collections import defaultdict
 from pathlib import Path
 
 import yaml
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from streamsed.bundled import RECIPES
-from streamsed.training.data.bank import source_of
+from streamsed.detection.model import DEFAULT_MODEL
+from streamsed.training.data.settings import BankSettings, SceneSettings
+from streamsed.training.recipe_files import load_recipe
 from streamsed.training.strict import Strict
 
 RECIPE = RECIPES / "_yamnet-head.yaml"
@@ -25,25 +25,13 @@ class HeadRecipe(Strict):
     early_odds: PositiveFloat
     weights: dict[str, PositiveFloat]
     synthetic: dict[str, PositiveFloat]
-    implies: dict[str, str]
-    unsure: dict[str, tuple[str, ...]]
-
-    def labels_of(self, kind: str) -> list[str]:
-        return [kind, *filter(None, [self.implies.get(kind)])]
-
-    def held_out_clips(self, bank: Path) -> list[Path]:
-        """Of its train and dev splits alike."""
-        collections = defaultdict(list)
-        with (bank / "CREDITS.tsv").open(encoding="utf-8", newline="") as file:
-            for row in csv.DictReader(file, delimiter="\t"):
-                collections[row["source"]].append(row["collection"])
-        clips = sorted(clip for split in ("train", "dev") for clip in bank.glob(f"{split}/*/*/*.*"))
-        return [
-            clip
-            for clip in clips
-            if any(name in each for each in collections[source_of(clip)] for name in self.held_out)
-        ]
+    labels: SceneSettings  # for what a kind implies, and what it is unsure of
 
 
 def load_head_recipe(path: Path = RECIPE) -> HeadRecipe:
-    return HeadRecipe.model_validate(yaml.safe_load(path.read_bytes()))
+    """It holds out what the default model does, since the two are fitted together on that."""
+    data = load_recipe(DEFAULT_MODEL).data
+    assert isinstance(data, BankSettings)
+    return HeadRecipe.model_validate(
+        yaml.safe_load(path.read_bytes()) | {"held_out": data.held_out, "labels": data.scenes}
+    )
