@@ -30,7 +30,7 @@ class ProcessGroup:
     def has_bfloat16(self) -> bool:
         """In hardware. Where it is emulated, it is far slower than float32."""
         if self.device.type == "cuda":
-            return torch.cuda.is_bf16_supported(including_emulation=False)
+            return bool(torch.cuda.is_bf16_supported(including_emulation=False))
         return bool(torch.cpu._is_avx512_bf16_supported())
 
     def tensor(self, array: Floats) -> Tensor:

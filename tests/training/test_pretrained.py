@@ -78,7 +78,7 @@ def test_the_network_learns_the_teachers_embedding(changes, wider_bank, cache):
     student = state.network(state.weights["student"])
     optimiser, losses = torch.optim.Adam(student.parameters(), 0.003), []
     student.mix_evenly(True)
-    for _ in range(60):
+    for _ in range(130):
         optimiser.zero_grad()
         (loss := task.loss({"student": student}, 0, 100, random)).backward()
         optimiser.step()

@@ -18,7 +18,14 @@ from streamsed.errors import DataError
 from streamsed.fingerprints import content_digest
 from streamsed.simulation.activity import active_spans
 from streamsed.simulation.catalogue import KINDS
-from streamsed.training.data.augmenter import ALTERED, UNLABELLED, RENDERINGS_PER_KIND, Augmenter, Rendering, renderings_per_clip
+from streamsed.training.data.augmenter import (
+    ALTERED,
+    RENDERINGS_PER_KIND,
+    UNLABELLED,
+    Augmenter,
+    Rendering,
+    renderings_per_clip,
+)
 from streamsed.training.data.cache import CachedRendering, cached_entries
 from streamsed.training.data.pretrained import PretrainedTeacher
 from streamsed.training.progress import CONSOLE

@@ -29,7 +29,7 @@ class EmbeddingLoss:
         self._steps = SLOT_FRAMES // frames_per_step
 
     def __call__(self, projector: nn.Module, embedding: Tensor, scenes: list[Scene]) -> Tensor:
-        """`embedding` is the student's, (scenes, steps, units). Predicting the mean costs 1."""
+        """`embedding` is the student's, (scenes, steps, units). Predicting the mean costs about 1."""
         theirs, covered = (
             torch.from_numpy(np.stack(parts)).to(embedding.device)
             for parts in zip(*((scene.embeddings, scene.covered) for scene in scenes), strict=True)
