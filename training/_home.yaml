@@ -15,32 +15,24 @@ notes:
   - >-
     smoke_alarm was trained on synthetic alarms and five real ones, and is measured on synthetic ones alone.
     `alarm` covers smoke alarms too.
-pretrained: {model: yamnet, weight: 6, last_weight: 1}
+pretrained: {model: yamnet, weight: 2, last_weight: 0.5}
 network:
-  shapes:
-    - {widths: 1, stride: [2, 2]}
-    - {widths: 3, stride: [2, 2]}
-    - {widths: 4, stride: [1, 2]}
-    - {widths: 6, stride: [1, 2]}
-    - {widths: 8}
-    - {widths: 8, stride: [1, 2]}
-  gru_units: 192
-  projector_units: 512
+  projector_units: 384
 data:
   takes: 1.3
-  other_weight: 0.5
+  other_weight: 0.25
   edge_weight: 2
   event_weight: 2
   held_out: [noise-of-life, stay-for-dogs, Scratch, C-Dogs, SoundFx Library, GlucoseDirect, British Birdsong,
              by way of dani, Gaulosen, FSDKaggle, Turkish makam, Naev, Tanner Helland, AMI Meeting, nEMO, Dynamic Surroundings, UltraStar,
              Infant-directed]
   scenes:
-    events_per_minute: 19
-    others_per_minute: 6
-    unlabelled_per_minute: 4
-    snr_db: [4, 30]
-    equaliser_db: 3.3
-    varied: 0.7
+    events_per_minute: 18
+    others_per_minute: 5.5
+    unlabelled_per_minute: 2.5
+    snr_db: [5, 30]
+    equaliser_db: 3
+    varied: 0.5
     swelling: 0.25
     lasting: 0.3
     repeated: [alarm, baby_cry, cat, dog, snore, speech, laughing, chirping_birds, instrument, singing, footsteps]
@@ -87,10 +79,10 @@ data:
       synth: [music]
       vocal_noise: [speech]
 optimiser:
-  weight_decay: 0.08
-  warmup_steps: 100
-  decay_share: 0.8
-  static_share: 0.95
+  weight_decay: 0.05
+  warmup_steps: 200
+  decay_share: 1
+  static_share: 0.96
 decoder: {}
 tuning:
   false_alarm_cost: 0.03

@@ -165,6 +165,7 @@ def card_text(card: Card) -> str:
     after = [
         _off_line(card),
         *map(_taught_line, card.taught),
+        *(f"{label} holds back sounds like {count} known false alarms." for label, count in card.corrected.items()),
         *card.notes,
         "It is no certified safety device.",
         card.licence and f"Licence: {card.licence}",

@@ -1,7 +1,7 @@
 """Puts the networks of several models into one model file."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from streamsed.detection.card import Card, ImportedMember, Member
@@ -12,8 +12,9 @@ from streamsed.evaluation.names import match_classes
 from streamsed.tuning.cards import lasting_notes
 
 
-def _respell(model: Model, classes: Sequence[str]) -> Model:
-    card, names = model.card, match_classes(model.classes, classes, {})
+def rename_classes(model: Model, names: Mapping[str, str]) -> Model:
+    """`names` has the new name of every class."""
+    card = model.card
 
     def respell(labels: Iterable[str]) -> tuple[str, ...]:
         return tuple(names[label] for label in labels)
@@ -29,6 +30,7 @@ def _respell(model: Model, classes: Sequence[str]) -> Model:
         members=tuple(map(respell_member, card.members)),
         decoder={names[label]: settings for label, settings in card.decoder.items()},
         off_by_default=respell(card.off_by_default),
+        taught=tuple(replace(each, label=names[each.label]) for each in card.taught),
     )
     return replace(model, card=card)
 
@@ -45,7 +47,8 @@ def prepare_models(models: Sequence[Model]) -> list[Model]:
             raise ModelError(f"{first.name} and {model.name} are of different ONNX opsets: export both again")
     alike = [first]
     for model in models[1:]:
-        alike.append(_respell(model, [label for each in alike for label in each.classes]))
+        known = [label for each in alike for label in each.classes]
+        alike.append(rename_classes(model, match_classes(model.classes, known, {})))
     return alike
 
 

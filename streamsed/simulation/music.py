@@ -26,13 +26,13 @@ def _voice(random: Generator, pitches: Doubles, beat: float, length: int, chord:
     """One instrument, which walks about among `pitches`, `chord` notes at a time."""
     strengths, total = timbre(random, (0.7, 3.5)), np.zeros(length)
     attack, fade = between(random, 0.002, 0.12), between(random, 0.12, 8)
-    vibrato, held = random.choice([0, 0, between(random, 0.003, 0.025)]), random.uniform(0.55, 1.1)
+    vibrato, sustain = random.choice([0, 0, between(random, 0.003, 0.025)]), random.uniform(0.55, 1.1)
     top = len(pitches) - 2 * chord + 1
     start, place = 0, int(random.integers(top))
     while start < length:
         seconds = beat * random.choice([0.5, 0.5, 1, 1, 1, 2, 3])
-        time = times(seconds * held + 0.15)
-        shape = lagged((time < seconds * held) * 1.0, min(attack, 0.04)) * -np.expm1(-time / attack)
+        time = times(seconds * sustain + 0.15)
+        shape = lagged((time < seconds * sustain) * 1.0, min(attack, 0.04)) * -np.expm1(-time / attack)
         for hz in pitches[place::2][: chord * (random.random() > 0.08)]:
             note = tone(hz * (1 + vibrato * np.sin(35 * time)), strengths) * shape * np.exp(-time / fade)
             total[start : start + len(note)] += random.uniform(0.5, 1) * note[: length - start]

@@ -16,7 +16,7 @@ from streamsed.training.recipe import Recipe
 
 
 def _convolution(block: BlockSettings) -> str:
-    parts = [f"{block.static_channels} static"] * (block.static_channels > 0)
+    parts = [f"{block.static_channels} static"] if block.static_channels else []
     for dilations in dict.fromkeys(block.branches):
         kernels = ",".join(map(str, dilations))
         parts.append(f"{block.branches.count(dilations)} x {block.channels_per_branch} dynamic ({kernels})")

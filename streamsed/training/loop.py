@@ -84,7 +84,10 @@ class Trainer:
 
     @property
     def _static(self) -> bool:
-        return self._state.step < int(self._settings.static_share * self._main_steps)
+        """Each cycle has its static part."""
+        step, main = self._state.step, self._main_steps
+        start, stop = (0, main) if step < main else (main, self._state.steps)
+        return step - start < int(self._settings.static_share * (stop - start))
 
     def step(self) -> float:
         state, student, began = self._state, self._networks["student"], time.monotonic()

@@ -36,7 +36,7 @@ class OptimiserSettings(Strict):
     epoch_decay: float = Field(1.0, gt=0, le=1)  # a factor on the rate after each epoch
     patience: PositiveInt | None = None  # the run ends after this many validations without a better one
     mixed_precision: bool = True  # where the processor has bfloat16
-    # A second, gentler cycle ends the run, and takes in the held-out collections. The shares above are of the first.
+    # A second, gentler cycle ends the run, and takes in the held-out collections.
     last_cycle_share: Fraction = Field(Fraction(0), ge=0, lt=1)
 
     def main_steps(self, steps: int) -> int:
@@ -105,7 +105,7 @@ class Recipe(Strict):
         mixed, desed = isinstance(self.data, MixtureSettings), isinstance(self.data, DesedSettings)
         capsules = isinstance(self.network, CapsuleSettings)
         if not (self.optimiser.steps or (self.optimiser.epochs and not mixed)):
-            raise ValueError(f"set optimiser.steps{' or optimiser.epochs' * (not mixed)}")
+            raise ValueError("set optimiser.steps" if mixed else "set optimiser.steps or optimiser.epochs")
         if not mixed and capsules == desed:
             raise ValueError("DESED's recipes train a network of kind crnn, and TUT's one of kind capsules")
         if isinstance(self.data, MixtureSettings) and not {*self.data.scenes.implies.values()} <= {*self.classes}:

@@ -49,7 +49,8 @@ def make_first_state(recipe: Recipe, task: Task) -> Checkpoint:
         weights = warm_start(weights, task.outputs, recipe.start_from)
     steps = recipe.optimiser.steps or (recipe.optimiser.epochs or 0) * (task.steps_per_epoch or 0)
     with_teacher = isinstance(recipe.data, DesedSettings) and recipe.data.mean_teacher
-    return Checkpoint(recipe, task.outputs, dict.fromkeys(["student", *["teacher"] * with_teacher], weights), steps)
+    names = ["student", "teacher"] if with_teacher else ["student"]
+    return Checkpoint(recipe, task.outputs, dict.fromkeys(names, weights), steps)
 
 
 def _resumed(recipe: Recipe, path: Path) -> Checkpoint | None:

@@ -133,7 +133,9 @@ def best_decoders(scores: ScoreSet, truth: Labels, targets: Targets) -> dict[str
     With a `false_alarm_cost`, each class is judged on its own. Without one, a false alarm costs the least that brings
     the precision of all classes together up to the target.
     """
-    spliced, truth = scores.splice(truth)
+    longest_gap = max((gap for _, gap in targets.timing.values()), default=0)  # no event may span two recordings
+    padded = replace(scores, durations={file: seconds + longest_gap for file, seconds in scores.durations.items()})
+    spliced, truth = padded.splice(truth)
     sounds = {label: [each for each in truth[SPLICED] if each.label == label] for label in scores.classes}
     labels, with_early = [label for label in scores.classes if sounds[label]], scores.early_lead > 0
     grids = [
@@ -179,7 +181,7 @@ def with_best_decoders(
     return replace(model, card=replace(model.card, decoder=model.card.decoder | best_decoders(scores, free, targets)))
 
 
-def tuned(model: Model, truth: Labels, targets: Targets, fixed: Collection[str]) -> Model:
+def tune_model(model: Model, truth: Labels, targets: Targets, fixed: Collection[str]) -> Model:
     """Smoothing and decoder settings, both from the same recordings."""
     model = with_best_smoothing(model, truth, targets)
     return with_best_decoders(model, score_paths(Engine(model), truth, model.classes), truth, targets, fixed)

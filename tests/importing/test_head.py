@@ -59,7 +59,7 @@ def test_the_shipped_kit_fits_home_and_brings_reference_sounds(tagger):
         label for label in model.classes if label in {*load_model("home").card.on_by_default, *further}
     )
     assert model.card.members[1].head_classes == tuple(AUDIOSET_NAMES)
-    assert Reference.of(model, model.card.members[teaching_member(model)]).prints.shape == (2300, 3, 192)
+    assert Reference.of(model, model.card.members[teaching_member(model)]).embeddings.shape == (2300, 3, 192)
     engine, options = Engine(model), StreamOptions(["dog", "music", "sound_7"], 0.01)
     heard = hear(engine, demo(), options=options)
     assert heard.scores.std(0).all()

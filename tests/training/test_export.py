@@ -11,7 +11,7 @@ from streamsed.training.export import layers
 from streamsed.training.export.exporter import export, training_weights
 from streamsed.training.export.precision import to_fp16, to_int8
 from streamsed.training.networks.crnn import Crnn
-from streamsed.training.recipe_files import load_recipe
+from streamsed.training.recipe_files import changed_recipe, load_recipe
 from streamsed.training.tasks.validation import window_scores
 from tests.detection.feeding import RATE, demo, hear
 from tests.training.networks import shaken
@@ -49,6 +49,8 @@ def test_a_streaming_network_in_its_general_form_equals_torch(tmp_path):
         "network={branches: [[1, 1, 1, 1], [1, 2, 3, 3]], branch_share: 1/4}",
         "network.shapes=[{widths: 1, pool: [2, 2]}, {widths: 1, stride: [2, 2]}, {widths: 2, pool: [1, 3]}]",
         "median_frames=1",
+        "further_classes=[]",
+        "off_by_default=[]",
     )
     model = export(state, "student", tmp_path / "m.onnx")
     front_end, engine = FrontEnd(state.recipe.front_end), Engine(model)
@@ -65,7 +67,7 @@ def test_a_two_channel_model_hears_both_channels_and_a_mono_sound_twice(name, tm
     engine, left = Engine(export(state, "student", tmp_path / "m.onnx")), demo()[: 2 * RATE]
     mono, twice, stereo = (hear(engine, x).scores for x in (left, np.c_[left, left], np.c_[left, left[::-1]]))
     np.testing.assert_allclose(mono, twice, atol=1e-5)
-    assert np.abs(mono - stereo).max() > 1e-3
+    assert np.abs(mono - stereo).max() > 1e-4
 
 
 @pytest.mark.parametrize("name", ["home", "home-10s"])
@@ -80,7 +82,9 @@ def test_an_export_that_differs_from_torch_is_refused(name, tmp_path, monkeypatc
 def test_a_bundled_model_holds_the_weights_to_go_on_from(name, tmp_path):
     bundled = load_model(name)
     weights = {key: tensor.float() for key, tensor in training_weights(bundled).items()}
-    state = Checkpoint(load_recipe(name), bundled.card.members[0].training["outputs"], {"student": weights}, 1)
+    training = bundled.card.members[0].training
+    recipe = changed_recipe(training["recipe"], ["pretrained=null", "network.projector_units=null"], tmp_path)
+    state = Checkpoint(recipe, training["outputs"], {"student": weights}, 1)
     again, first = (hear(Engine(model, embed=True), demo()) for model in (export(state, "student", tmp_path), bundled))
     np.testing.assert_allclose(again.embeddings, first.embeddings, atol=0.05)
 

@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from streamsed.detection.features import FrontEndSettings
 from streamsed.training.networks.base import parameter_count
 from streamsed.training.networks.convolution import convolve_mixed, mix_kernels
-from streamsed.training.networks.crnn import Block, Crnn
+from streamsed.training.networks.crnn import ConvBlock, Crnn
 from streamsed.training.networks.settings import NetworkSettings
 from streamsed.training.networks.timeline import Clip, StreamMemory
 from streamsed.training.recipe_files import load_recipe, load_recipes
@@ -86,7 +86,7 @@ def test_a_block_equals_its_formula(name):
     settings = NetworkSettings(
         width=8, shapes=shapes, dynamic_blocks=[1], activation="gate", temperature=1, **VARIANTS[name]
     )
-    block = shaken(lambda: Block(5, settings.blocks[0], settings))
+    block = shaken(lambda: ConvBlock(5, settings.blocks[0], settings))
     batch = torch.randn(2, 5, 8, 6)
     for x, got in zip(array(batch), array(block(batch, Clip())), strict=True):
         parts = [layer(block.static.layer, x)] if block.static else []

@@ -13,7 +13,7 @@ from streamsed.cli.main import main
 from streamsed.detection.features import FrontEnd
 from streamsed.detection.model import load_model
 from streamsed.evaluation.labels import Label
-from streamsed.training.own.library import Entry, Library
+from streamsed.training.own.library import Library, LibraryEntry
 from streamsed.training.own.material import own_bank
 from streamsed.training.own.pieces import read_pieces
 from streamsed.training.own.plan import FolderOptions, own_recipe
@@ -63,6 +63,7 @@ def test_the_classes_that_the_model_had_are_kept_unless_told_not_to(folders, tmp
     others = [label for label in load_model(mine).classes if label != "dog"]
     assert events(model, *others) == events(mine, *others)
     assert {"speech", "drone"} <= {event.label for event in events(model, *others)}
+    assert "old_dog" in load_model(model).card.off_by_default
     with_the_rest = events(model, "Dog", "Door bell")
 
     assert train(folders, tmp_path / "run", "--model", str(mine)) == 0  # the taught class is no obstacle
@@ -78,7 +79,7 @@ def test_the_classes_that_the_model_had_are_kept_unless_told_not_to(folders, tmp
 def test_folders_become_a_model_that_finds_their_sounds(folders, tmp_path, capsys):
     assert train(folders, tmp_path / "run", changes=["optimiser={steps: 100, rate: 0.004}"]) == 0
     said, model = capsys.readouterr().out, tmp_path / "run" / "model.onnx"
-    assert "| Door bell |" in said
+    assert "| Door bell " in said
     assert "Non-commercial" in said  # as the weights that it started from
     write(tmp_path / "new.wav", recording(np.random.default_rng(1), "hiss", "hum", "beep")[0])
     events = [(event.label, round(event.onset)) for event in streamsed.tag(tmp_path / "new.wav", model=model)]
@@ -167,7 +168,7 @@ def test_a_long_recording_is_read_in_pieces_that_keep_their_labels_in_place(tmp_
     samples = np.random.default_rng(0).normal(0, 0.001, 70 * 44_100)
     samples[64 * 44_100 : 65 * 44_100] *= 100
     wavfile.write(tmp_path / "long.wav", 44_100, np.c_[samples, -samples].astype(np.float32))
-    *quiet, last = read_pieces(Entry("long.wav", tmp_path / "long.wav", [Label(64, 65, "hiss")]), RATE)
+    *quiet, last = read_pieces(LibraryEntry("long.wav", tmp_path / "long.wav", [Label(64, 65, "hiss")]), RATE)
     assert [piece.labels for piece in quiet] == [[], []]
     ((onset, offset, _),) = last.labels
     assert last.part(onset, offset).samples.std() > 30 * last.part(offset + 0.01, 99).samples.std()

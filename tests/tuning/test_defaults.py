@@ -114,4 +114,4 @@ def test_with_a_cost_for_false_alarms_each_class_is_judged_on_its_own():
     cheap, dear = (thresholds(CLASSES, false_alarm_cost=cost) for cost in (1e-5, 1))
     assert cheap["dog"] < dear["dog"]
     assert thresholds(["dog"], false_alarm_cost=1) == {"dog": dear["dog"]}
-    assert thresholds(["dog"], false_alarm_cost=1, least_recall=0.8)["dog"] < dear["dog"]
+    assert thresholds(["dog"], false_alarm_cost=1, least_recall=1)["dog"] < dear["dog"]

@@ -12,14 +12,14 @@ from streamsed.training.data.cache import as_bank
 from streamsed.training.data.pretrained import PretrainedTeacher
 from streamsed.training.data.scenes import SceneMixer
 from streamsed.training.data.settings import MixtureSettings, OwnSettings
-from streamsed.training.own.library import Entry, Library
+from streamsed.training.own.library import Library, LibraryEntry
 from streamsed.training.own.material import own_bank, write_held_out
 from streamsed.training.recipe import Recipe
 
 SUSTAINED_SECONDS = 3.0
 
 
-def _split(folder: Path, data: OwnSettings) -> tuple[list[Entry], list[Entry]]:
+def _split(folder: Path, data: OwnSettings) -> tuple[list[LibraryEntry], list[LibraryEntry]]:
     library = Library(folder, data.label_column)
     if library.digest != data.listing:
         raise DataError(f"the recordings or labels in {folder} are not those that this run was trained on")

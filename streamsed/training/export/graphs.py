@@ -14,7 +14,7 @@ from streamsed.detection.features import FrontEndSettings
 from streamsed.training.export import dynamic, layers
 from streamsed.training.export.graph import Graph, Map
 from streamsed.training.export.timeline import CarryNodes, ClipNodes, TimelineNodes
-from streamsed.training.networks.crnn import ATTENTION_FLOOR, Block, Crnn
+from streamsed.training.networks.crnn import ATTENTION_FLOOR, ConvBlock, Crnn
 from streamsed.training.networks.dynamic import DynamicBranch
 from streamsed.training.networks.settings import BASIS_KERNELS
 
@@ -68,7 +68,7 @@ class MemberGraphs:
         if network.stem:
             (x,) = layers.convolutions([(network.stem, None)], x, timeline)
         per_step, maps = self._settings.frames_per_step, []
-        for block, settings in zip(cast("Iterable[Block]", network.blocks), self._settings.blocks, strict=True):
+        for block, settings in zip(cast("Iterable[ConvBlock]", network.blocks), self._settings.blocks, strict=True):
             per_step //= settings.stride[0]
             x = layers.block_nodes(block, x, timeline, partial(branch_nodes, per_step))
             per_step //= settings.pool[0]

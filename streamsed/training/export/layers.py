@@ -13,7 +13,7 @@ from streamsed.training.export.timeline import CarryNodes, TimelineNodes
 from streamsed.training.export.winograd import convolve_in_tiles, tile_for
 from streamsed.training.networks import scaling
 from streamsed.training.networks.convolution import Convolution
-from streamsed.training.networks.crnn import Block
+from streamsed.training.networks.crnn import ConvBlock
 from streamsed.training.networks.dynamic import DynamicBranch
 
 Affine = tuple[Floats, Floats]  # a scale and a shift for each channel
@@ -85,7 +85,7 @@ def minmax_plane(graph: Graph, x: Map) -> Map:
     return x.named(graph("Div", graph("Sub", x.name, lowest), spread))
 
 
-def block_nodes(block: Block, x: Map, timeline: TimelineNodes, dynamic: DynamicNodes) -> Map:
+def block_nodes(block: ConvBlock, x: Map, timeline: TimelineNodes, dynamic: DynamicNodes) -> Map:
     graph = timeline.graph
     scale, shift = norm_affine(block.norm)
     fused_relu = not block.gate and not block.branches

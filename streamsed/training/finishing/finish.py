@@ -31,7 +31,7 @@ from streamsed.training.export.exporter import export
 from streamsed.training.export.precision import to_fp16, to_int8
 from streamsed.training.finishing.bank_tuning import tune_on_bank
 from streamsed.training.recipe import Recipe
-from streamsed.tuning.defaults import tuned
+from streamsed.tuning.defaults import tune_model
 
 CALIBRATION_WINDOWS = 32
 LAST_CYCLE_NOTE = (
@@ -135,7 +135,7 @@ def finish_model(state: Checkpoint, name: str, path: Path, folder: Path | None, 
             if isinstance(recipe.data, BankSettings):
                 model, by_class = tune_on_bank(model, recipe, folder, scratch)
             else:
-                model = tuned(model, _recordings(labels, audio, model.classes), recipe.tuning, recipe.decoder)
+                model = tune_model(model, _recordings(labels, audio, model.classes), recipe.tuning, recipe.decoder)
         log.info("Measuring the %s", name)
         if not state.has_last_cycle:
             return Finished(measure(model, recipe, folder, scratch, by_class), None)

@@ -17,7 +17,7 @@ ATTENTION_FLOOR = 1e-7
 PROJECTED_UNITS = 256
 
 
-class Block(nn.Module):
+class ConvBlock(nn.Module):
     def __init__(self, inputs: int, block: BlockSettings, settings: NetworkSettings) -> None:
         super().__init__()
         self.pool = block.pool
@@ -45,7 +45,7 @@ class Crnn(Network):
         channels = settings.stem_channels or channels
         self.blocks, sizes = nn.ModuleList(), []
         for block in settings.blocks:
-            self.blocks.append(Block(channels, block, settings))
+            self.blocks.append(ConvBlock(channels, block, settings))
             channels, bands = block.channels, -(-bands // block.stride[1]) // block.pool[1]
             sizes.append(channels * bands)
         if not bands:

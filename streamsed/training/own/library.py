@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Entry:
+class LibraryEntry:
     """A recording. In a class's folder it has a `kind`, and its labels are set by its level as it is read."""
 
     name: str
@@ -84,11 +84,11 @@ def _listed(folder: Path, tables: Sequence[Path], found: Sequence[str], column: 
     return {name: sorted(sounds) for name, sounds in labels.items()}
 
 
-def _with_one_spelling(entries: Sequence[Entry]) -> list[Entry]:
+def _with_one_spelling(entries: Sequence[LibraryEntry]) -> list[LibraryEntry]:
     commonest = [label for label, _ in Counter(label for each in entries for label in each.classes).most_common()]
     spelt = match_classes(commonest, [], {}) | {label: BACKGROUND for label in commonest if _is_background(label)}
     return [
-        Entry(
+        LibraryEntry(
             each.name,
             each.path,
             [sound._replace(label=spelt[sound.label]) for sound in each.labels],
@@ -110,9 +110,9 @@ class Library:
         for each in recordings:
             top = _top_folder(each.name)
             if each.name in listed:
-                entries.append(Entry(each.name, each.path, listed[each.name]))
+                entries.append(LibraryEntry(each.name, each.path, listed[each.name]))
             elif _is_background(top) or (top and not tables):
-                entries.append(Entry(each.name, each.path, kind=top))
+                entries.append(LibraryEntry(each.name, each.path, kind=top))
             else:
                 self.left_out.append(each.name)
         self.folder, self.by_folder, self.entries = folder, not tables, _with_one_spelling(entries)
@@ -133,13 +133,13 @@ class Library:
     def has_background(self) -> bool:
         return any(BACKGROUND in each.classes for each in self.entries)
 
-    def split(self, held_out_share: float) -> tuple[list[Entry], list[Entry]]:
+    def split(self, held_out_share: float) -> tuple[list[LibraryEntry], list[LibraryEntry]]:
         """To train on, and to measure on. A recording is on one side alone, and every class keeps one to train on."""
         classes_of: dict[str, set[str]] = defaultdict(set)
         for each in self.entries:
             classes_of[each.source] |= each.classes or {BACKGROUND}
         totals = Counter(label for own in classes_of.values() for label in own)
-        left, held = totals.copy(), set()
+        left, held_out = totals.copy(), set()
         # By a hash of the name, so that adding a recording moves few of the others.
         order = sorted(classes_of, key=lambda source: hashlib.sha256(source.encode()).digest())
         for label in sorted(totals, key=lambda label: (totals[label], label)):
@@ -147,8 +147,10 @@ class Library:
                 if totals[label] - left[label] >= max(1, round(held_out_share * totals[label])):
                     break
                 own = classes_of[source]
-                if label in own and source not in held and all(left[each] > 1 for each in own):
-                    held.add(source)
+                if label in own and source not in held_out and all(left[each] > 1 for each in own):
+                    held_out.add(source)
                     left.subtract(own)
         entries = self.entries
-        return [each for each in entries if each.source not in held], [each for each in entries if each.source in held]
+        return [each for each in entries if each.source not in held_out], [
+            each for each in entries if each.source in held_out
+        ]

@@ -17,7 +17,7 @@ from streamsed.simulation.distractors import draw_distractor
 from streamsed.training.data.augmenter import Augmenter, Bank, Rendering, Sources, renderings_per_clip
 from streamsed.training.data.settings import OwnSettings
 from streamsed.training.data.wave_scenes import write_scenes
-from streamsed.training.own.library import BACKGROUND, Entry
+from streamsed.training.own.library import BACKGROUND, LibraryEntry
 from streamsed.training.own.pieces import LABEL_SLACK_SECONDS, Piece, merged, read_pieces
 from streamsed.training.progress import CONSOLE
 
@@ -46,7 +46,9 @@ class _Reservoir:
             self.kept[place] = source, excerpt._replace(samples=excerpt.samples.copy())
 
 
-def _excerpts(piece: Piece, entry: Entry, partial: bool, random: np.random.Generator) -> Iterator[tuple[str, Piece]]:
+def _excerpts(
+    piece: Piece, entry: LibraryEntry, partial: bool, random: np.random.Generator
+) -> Iterator[tuple[str, Piece]]:
     """A sound comes with some of what is around it, if that is known to be no sound."""
     for label in dict.fromkeys(sound.label for sound in piece.sounds):
         own = [sound for sound in piece.sounds if sound.label == label]
@@ -80,7 +82,7 @@ def _sources(augmenter: Augmenter, label: str, excerpts: Sequence[tuple[str, Pie
     return list(by_source.values())
 
 
-def own_bank(entries: Sequence[Entry], classes: Sequence[str], front_end: FrontEnd, data: OwnSettings) -> Bank:
+def own_bank(entries: Sequence[LibraryEntry], classes: Sequence[str], front_end: FrontEnd, data: OwnSettings) -> Bank:
     rate, random = front_end.settings.sample_rate, np.random.default_rng(0)
     reservoirs: dict[str, _Reservoir] = defaultdict(lambda: _Reservoir(random))
     for entry in track(entries, "Reading", console=CONSOLE):
@@ -106,7 +108,7 @@ def own_bank(entries: Sequence[Entry], classes: Sequence[str], front_end: FrontE
     }
 
 
-def write_held_out(entries: Sequence[Entry], rate: int, partial: bool, labels: Path) -> None:
+def write_held_out(entries: Sequence[LibraryEntry], rate: int, partial: bool, labels: Path) -> None:
     """Their pieces, beside `labels`. With partial labels, only what is labelled can be judged."""
     share = HELD_OUT_SAMPLES / len({label for entry in entries for label in entry.classes} | {BACKGROUND})
 

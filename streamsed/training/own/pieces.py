@@ -13,7 +13,7 @@ from streamsed.errors import DataError
 from streamsed.evaluation.labels import Label
 from streamsed.simulation.activity import active_spans
 from streamsed.training.data.wave_scenes import cropped
-from streamsed.training.own.library import BACKGROUND, Entry
+from streamsed.training.own.library import BACKGROUND, LibraryEntry
 
 PIECE_SECONDS = 30.0
 SHORTEST_NEGATIVE_SECONDS = 0.5
@@ -71,7 +71,7 @@ def _runs(media: Media) -> Iterator[list[Block]]:
         yield run
 
 
-def read_pieces(entry: Entry, rate: int) -> Iterator[Piece]:
+def read_pieces(entry: LibraryEntry, rate: int) -> Iterator[Piece]:
     end = 0.0
     onsets, offsets = np.array([sound[:2] for sound in entry.labels]).reshape(-1, 2).T
     with Media(entry.path) as media:

@@ -79,7 +79,7 @@ def _notes(library: Library, data: OwnSettings) -> list[str]:
             f"no recording in {library.folder} can be held out to set thresholds on: "
             "give each class two or more, or use `streamsed teach`"
         )
-    notes = ["Onsets and offsets in its training data were set by level, not by ear."] * library.by_folder
+    notes = ["Onsets and offsets in its training data were set by level, not by ear."] if library.by_folder else []
     if unmeasured := [label for label in library.classes if label not in measured]:
         notes.append(f"Neither tuned nor measured, for want of a second recording: {', '.join(unmeasured)}.")
     if library.by_folder and not library.has_background:

@@ -44,12 +44,12 @@ class ShardWriter:
         outputs = outputs_by_label(tagger.names)
         self._outputs = [list(outputs.get(label, ())) for label in CLASSES]
         self._unlabelled = {kind.name for kind in bank.glob("train/unlabelled/*")}
-        held, clips = set(held_out_clips(bank, recipe.held_out)), sorted(bank.glob("train/*/*/*.*"))
+        apart, clips = set(held_out_clips(bank, recipe.held_out)), sorted(bank.glob("train/*/*/*.*"))
         beds = {clip for clip in clips if clip.parts[-3] == "backgrounds"}
-        sounds = [clip for clip in clips if clip not in beds and (clip in held) == held_out]
+        sounds = [clip for clip in clips if clip not in beds and (clip in apart) == held_out]
         self._mixer = WindowSceneMixer(
             by_kind(sounds),
-            by_kind(sorted(beds - held)),
+            by_kind(sorted(beds - apart)),
             rooms_in(bank / "train", RATE),
             {kind: worth for kind, worth in recipe.synthetic.items() if not held_out},
             dict.fromkeys(CLASSES, CLASS_WEIGHT) | recipe.weights,

@@ -34,7 +34,7 @@ class MeanTeacherTask:
         self._front_end = FrontEnd(recipe.front_end)
         self._score_seconds = recipe.score_seconds
         self.outputs = list(recipe.classes)
-        names = ["test", "validation", "strong", "weak", *["unlabelled"] * data.mean_teacher]
+        names = ["test", "validation", "strong", "weak", *(["unlabelled"] if data.mean_teacher else [])]
         found = {}
         for name in names:  # all are checked before the long work of reading any
             labels, audio = locate(folder, getattr(data, name))
