@@ -6,12 +6,15 @@ import os
 import signal
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streamsed.cli.model_flags import add_model_flags, run_options, stream_options
-from streamsed.detection.options import RunOptions
+from streamsed.detection.options import RunOptions, StreamOptions
 from streamsed.errors import UsageError
 from streamsed.signals import STOP_SIGNALS
+
+if TYPE_CHECKING:
+    from streamsed.service.assembly import Plan
 
 
 def _port(text: str) -> int:
@@ -33,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--source", action="append", default=[], metavar="[NAME=]URL|FILE|-", help="a camera, stream, file or pipe"
     )
     add_raw_flag(inputs)
+    inputs.add_argument("--calibration", type=float, metavar="DB", help="give levels in dB(A), by adding this to dBFS")
     settings = parser.add_argument_group("settings")
     settings.add_argument("--config", type=Path, metavar="FILE", help="a YAML settings file; flags override it")
     settings.add_argument("--check", action="store_true", help="check the settings and exit")
@@ -51,17 +55,15 @@ def _given(**flags: Any) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None}
 
 
-def run(arguments: argparse.Namespace) -> int:
-    # Until the service runs there is nothing to close, and Ctrl-C in the middle of an import makes a traceback.
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_DFL)
-    from streamsed.service.app import Service
+def _with_flags(arguments: argparse.Namespace, base: StreamOptions) -> StreamOptions:
+    return StreamOptions(calibration_db=arguments.calibration).over(stream_options(arguments, base))
+
+
+def _make_plan(arguments: argparse.Namespace) -> "Plan":
     from streamsed.service.assembly import Plan
     from streamsed.service.inputs import DEFAULT_DEVICE, inputs_of_flags, inputs_of_settings
     from streamsed.service.settings import Settings, load_settings
 
-    if arguments.stray:
-        raise UsageError("name each input with --source or --device")
     settings = load_settings(arguments.config) if arguments.config else Settings()
     server = _given(host=arguments.host, port=arguments.port, enabled=False if arguments.no_server else None)
     history = _given(in_memory=arguments.no_history or None)
@@ -80,15 +82,26 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         inputs = inputs_of_flags([DEFAULT_DEVICE], [], arguments.raw)
     run = run_options(arguments, RunOptions(settings.provider, settings.threads, settings.hop, live=True))
-    service = Service(
-        Plan(settings, arguments.config, inputs, run, arguments.model, partial(stream_options, arguments))
-    )
+    return Plan(settings, arguments.config, inputs, run, arguments.model, partial(_with_flags, arguments))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    # Until the service runs there is nothing to close, and Ctrl-C in the middle of an import makes a traceback.
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+    from streamsed.service.app import Service
+
+    if arguments.stray:
+        raise UsageError("name each input with --source or --device")
+    service = Service(partial(_make_plan, arguments))
     if arguments.check:
         service.check_storage()
         print("The settings are valid. Streams:")
         for stream in service.streams:
             source = stream.source.shown if stream.source else "/ingest"
-            print(f"  {stream.name}: {source}, model {stream.engine.model.name}, {len(stream.labels)} labels")
+            print(
+                f"  {stream.name}: {source}, model {stream.setup.model.engine.model.name}, {len(stream.labels)} labels"
+            )
         return 0
     status = asyncio.new_event_loop().run_until_complete(service.run(as_json=arguments.format == "jsonl"))
     # All is closed and saved by now. Python's own exit would unload FFmpeg under the readers that are still in it.

@@ -115,7 +115,7 @@ class Console:
 
     def add(self, messages: list[Message]) -> None:
         for message in messages:
-            if self._as_json or message["type"] in EVENT_TYPES:
+            if "held_back" not in message and (self._as_json or message["type"] in EVENT_TYPES):
                 printed = self.output.print(encode(message) if self._as_json else self._row(message))
                 if printed == self._is_dropping:
                     self._is_dropping = not printed
@@ -130,7 +130,7 @@ class Console:
         grace = GRACE_SECONDS
         while grace > 0 and not (self.output.finished.is_set() and self.log.finished.is_set()):
             await asyncio.sleep(POLL_SECONDS)
-            grace -= POLL_SECONDS * stopping.is_set()
+            grace -= POLL_SECONDS if stopping.is_set() else 0
 
     def _output_changed(self) -> None:
         if (error := self.output.failure) and is_closed_pipe(error, sys.stdout):

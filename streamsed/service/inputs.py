@@ -37,6 +37,12 @@ def blaming(key: str | None) -> Iterator[None]:
         raise SettingsError(f"{key}: {error}") if key else error from None
 
 
+def check_source(given: Input) -> None:
+    with blaming(given.key):
+        if given.source:
+            given.source.check()
+
+
 def located(path: Path | str, settings_file: Path | None) -> Path:
     """A path in a settings file starts from that file's folder, wherever the command was run."""
     return (settings_file.parent if settings_file else Path()) / Path(path).expanduser()

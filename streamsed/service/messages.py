@@ -8,6 +8,8 @@ from typing import Any
 PROTOCOL = 1
 Message = dict[str, Any]
 EVENT_TYPES = ("onset", "offset")
+# These go to the history and no further.
+INTERNAL_TYPES = ("embedding", "listening")
 
 
 def encode(message: object) -> str:
@@ -22,9 +24,9 @@ def unix_seconds(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
 
 
-def utc_of_instant(monotonic_seconds: float) -> str:
+def unix_of_instant(monotonic_seconds: float) -> float:
     """Asks the system clock anew each time, and so follows its steps."""
-    return utc_text(time.time() - (time.monotonic() - monotonic_seconds))
+    return time.time() - (time.monotonic() - monotonic_seconds)
 
 
 def crash_offset(onset: Message, last_alive_unix_seconds: float) -> Message:

@@ -22,20 +22,19 @@ def _styled(text: str, style: str) -> str:
 
 
 def _reading(stream: LiveStream) -> str:
-    state, _, detail = stream.health
-    update = stream.last_update
-    if not stream.health.hears or update is None:
+    state, detail, result = stream.health.state, stream.health.detail, stream.last_result
+    if not stream.health.hears or result is None:
         return _styled(f"{state}  {detail}", RED if state == "lost" else DIM)
     level = max(stream.level_dbfs, -99.0)
     lit = int(np.clip(round(BAR_CELLS * (1 - level / QUIETEST_DBFS)), 0, BAR_CELLS))
     parts = [_styled("█" * lit, GREEN) + _styled("·" * (BAR_CELLS - lit), DIM), f"{level:3.0f} dB"]
     if state != "live":
         parts.append(_styled(state, RED))
-    scores = update.scores[-1]
+    scores, setup = result.update.scores[-1], result.setup
     for column in np.argsort(-scores)[:TOP_SCORES]:
-        label = stream.labels[column]
+        label = setup.labels[column]
         parts.append(
-            _styled(f"{label} {scores[column]:.2f}", BOLD if scores[column] >= stream.thresholds[label] else DIM)
+            _styled(f"{label} {scores[column]:.2f}", BOLD if scores[column] >= setup.thresholds[label] else DIM)
         )
     return "  ".join(parts)
 
@@ -45,4 +44,4 @@ def meter_lines(streams: Sequence[LiveStream]) -> list[str]:
     shown = sorted(streams, key=lambda stream: stream.health.state == "live")[:room] if len(streams) > room else streams
     width = max(len(stream.name) for stream in shown)
     lines = [f"{NO_WRAP}{stream.name:<{width}}  {_reading(stream)}{WRAP}" for stream in shown]
-    return lines + [f"and {len(streams) - room} more"] * (len(streams) > room)
+    return [*lines, f"and {len(streams) - room} more"] if len(streams) > room else lines

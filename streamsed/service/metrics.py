@@ -11,7 +11,7 @@ from streamsed.service.hub import Hub
 from streamsed.service.streams.stream import LiveStream
 
 STATES = ("connecting", "live", "silent", "paused", "lost", "ended")
-PARTS = ("clips", "detection", "history", "mqtt", "stdout")
+PARTS = ("clips", "detection", "history", "mqtt", "settings", "stdout")
 STEP_BUCKETS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5)
 Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
 
@@ -47,9 +47,11 @@ class Metrics(Collector):
             return _family(kind, name, meaning, ["stream"], {(key,): read(each) for key, each in hub.streams.items()})
 
         pairs = [(name, label) for name, stream in hub.streams.items() for label in stream.labels]
-        active = {(onset["stream"], onset["label"]) for onset in hub.active.values()}
+        active = {(onset["stream"], onset["label"]) for onset in hub.active.values() if "held_back" not in onset}
         by_label = ["stream", "label"]
         yield _family(counter, "events", "Sounds that began", by_label, {key: hub.event_counts[key] for key in pairs})
+        held_back = {key: hub.held_back_counts[key] for key in pairs}
+        yield _family(counter, "held_back_events", "Sounds that began and were held back", by_label, held_back)
         yield _family(gauge, "event_active", "1 while a sound lasts", by_label, {key: key in active for key in pairs})
         yield by_stream(gauge, "stream_up", "1 while a stream is live", lambda each: state[each.name] == "live")
         states = {(name, each): state[name] == each for name in state for each in STATES}

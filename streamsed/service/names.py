@@ -3,8 +3,7 @@
 import unicodedata
 from collections.abc import Collection
 
-# Python calls these unprintable, but Persian and the scripts of India spell words with them.
-JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
+from streamsed.label_names import JOINERS
 
 
 def printable(name: str) -> str:

@@ -1,6 +1,7 @@
 """The settings file of `listen`. Times are in seconds."""
 
 import re
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -19,7 +20,8 @@ from pydantic import (
 from streamsed.audio.pcm import PcmFormat
 from streamsed.audio.sources import DEFAULT_TIMEOUT_SECONDS
 from streamsed.audio.urls import is_url
-from streamsed.errors import SettingsError
+from streamsed.errors import SettingsError, UsageError
+from streamsed.local_time import find_zone
 from streamsed.service.names import printable
 from streamsed.service.storage.retention import MAX_KEEP_DAYS
 from streamsed.settings_files import checked, read_yaml, with_environment
@@ -76,6 +78,24 @@ def _checked_public_url(url: str) -> str:
     return url
 
 
+def _checked_zone(name: str) -> str:
+    try:
+        return str(find_zone(name))
+    except UsageError as error:
+        raise ValueError(error) from None
+
+
+def _checked_hours(text: str) -> str:
+    """As 07:00-22:30, which sorts as the times do."""
+    clock = r"([01]?[0-9]|2[0-3]|24(?![:.](?!00)))(?:[:.]([0-5][0-9]))?"
+    if not (match := re.fullmatch(rf"{clock}\s*(?:-|\N{{EN DASH}}|to)\s*{clock}", text.strip())):
+        raise ValueError("write it as 22:00-07:00, on a clock of 24 hours")
+    first, last = (f"{int(match[at]):02}:{match[at + 1] or '00'}" for at in (1, 3))
+    if first == last:
+        raise ValueError("it ends as it begins; the whole day is 00:00-24:00")
+    return f"{first}-{last}"
+
+
 Number = Annotated[float, BeforeValidator(_with_decimal_point)]
 Labels = Annotated[tuple[str, ...], BeforeValidator(_as_list), Field(min_length=1)]
 Threshold = Annotated[Number, Field(ge=0, le=1)]
@@ -99,11 +119,25 @@ class _Section(BaseModel):
         return {key: value for key, value in tidy.items() if value is not None or key not in cls.model_fields}
 
 
+class Rule(_Section):
+    """When a label's events are held back."""
+
+    min_level_dbfs: Annotated[Number, Field(ge=-120, le=0)] | None = None
+    quiet_hours: Annotated[tuple[Annotated[str, AfterValidator(_checked_hours)], ...], BeforeValidator(_as_list)] = ()
+    not_while: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+
+    def is_quiet_at(self, moment: datetime) -> bool:
+        now = f"{moment:%H:%M}"
+        spans = (text.split("-") for text in self.quiet_hours)
+        return any(first <= now < last if first < last else not last <= now < first for first, last in spans)
+
+
 class DetectionSettings(_Section):
     model: str | None = None
     labels: Labels | None = None
     threshold: Threshold | None = None
     thresholds: dict[str, Threshold] = {}
+    rules: dict[str, Rule] = {}
 
 
 class StreamSettings(DetectionSettings):
@@ -117,8 +151,14 @@ class StreamSettings(DetectionSettings):
     raw: Annotated[str, AfterValidator(_checked_raw)] | None = None
     channel: Annotated[int, Field(ge=1)] | None = None
     gain_db: Annotated[Number, Field(ge=-60, le=60)] = 0
+    calibration_db: Annotated[Number, Field(ge=0, le=200)] | None = None
     timeout: Annotated[Number, Field(ge=1, le=600)] = DEFAULT_TIMEOUT_SECONDS
     enabled: bool = True
+
+    @property
+    def connection(self) -> dict[str, Any]:
+        """The settings that cannot change without opening the source again."""
+        return self.model_dump(exclude={*DetectionSettings.model_fields, "gain_db", "calibration_db", "enabled"})
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
@@ -187,6 +227,7 @@ class Settings(DetectionSettings):
     provider: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(_lowered)] = "auto"
     threads: Annotated[int, Field(ge=1)] = 1
     hop: Annotated[Number, Field(gt=0)] | None = None
+    timezone: Annotated[str, AfterValidator(_checked_zone)] | None = None
     streams: dict[StreamName, StreamSettings] = {}
     server: ServerSettings = Field(default_factory=ServerSettings)
     history: HistorySettings = Field(default_factory=HistorySettings)

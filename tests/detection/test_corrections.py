@@ -89,14 +89,16 @@ def test_a_right_example_protects_what_is_closer_to_it():
 def test_teach_not_corrects_a_built_in_class_and_leaves_the_others(base, request, tmp_path, capsys):
     base = request.getfixturevalue(base) if base == "plus" else base
     demo = read_audio(DEMO_RECORDING, RATE)
-    clip, out = save(tmp_path / "cat.wav", demo[round(7.7 * RATE) : round(10.2 * RATE)]), tmp_path / "mine.onnx"
+    clip, out = save(tmp_path / "knock.wav", demo[round(9.6 * RATE) :]), tmp_path / "mine.onnx"
     counts = []
     for _ in range(2):
         assert (
-            main(["teach", "Cat", "--not", str(clip), "--out", str(out), *(() if out.exists() else ("--model", base))])
+            main(
+                ["teach", "Knock", "--not", str(clip), "--out", str(out), *(() if out.exists() else ("--model", base))]
+            )
             == 0
         )
-        assert "cat now holds back" in capsys.readouterr().out
+        assert "knock now holds back" in capsys.readouterr().out
         counts.append(load_model(out).card.corrected)
     assert counts[0] == counts[1] != {}
     again = np.float32(0.3 * demo + 3e-4 * np.random.default_rng(0).standard_normal(len(demo)))
@@ -107,14 +109,14 @@ def test_teach_not_corrects_a_built_in_class_and_leaves_the_others(base, request
         return sorted((each.label, each.onset, each.offset) for each in found + detector.flush() if each.offset)
 
     before = events(base, len(again))
-    assert "cat" in {each[0] for each in before}
-    assert events(out, 1280) == events(out, len(again)) == [each for each in before if each[0] != "cat"]
-    assert main(["teach", "dog", "--not", str(clip), "--model", base, "--out", str(out)]) == 2
-    assert "corrections of cat, which would be lost" in capsys.readouterr().err
+    assert "knock" in {each[0] for each in before}
+    assert events(out, 1280) == events(out, len(again)) == [each for each in before if each[0] != "knock"]
+    assert main(["teach", "cat", "--not", str(clip), "--model", base, "--out", str(out)]) == 2
+    assert "corrections of knock, which would be lost" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
-    ("label", "status", "words"), [("smoke_alarm", 2, "never held back"), ("dog", 1, "nothing in")]
+    ("label", "status", "words"), [("smoke_alarm", 2, "never held back"), ("cat", 1, "nothing in")]
 )
 def test_a_correction_that_cannot_be_made_says_why(label, status, words, tmp_path, capsys):
     quiet = save(tmp_path / "quiet.wav", np.zeros(2 * RATE))

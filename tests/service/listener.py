@@ -44,10 +44,10 @@ def run(folder, *arguments, env=None, stdin=b"", status=0):
     return done
 
 
-def fetch(url, headers=None):
+def fetch(url, headers=None, method=None, data=None):
     """Has .status, .headers and .body, whatever the status."""
     try:
-        response = _direct.open(urllib.request.Request(url, headers=headers or {}), timeout=WAIT_SECONDS)
+        response = _direct.open(urllib.request.Request(url, data, headers or {}, method=method), timeout=WAIT_SECONDS)
     except urllib.error.HTTPError as error:
         response = error
     with response:
@@ -68,10 +68,10 @@ def receive(socket, **fields):
 class Listener:
     """`streamsed listen --format jsonl` on a free port."""
 
-    def __init__(self, folder, *flags, settings=None, env=None, wrapper=()):
+    def __init__(self, folder, *flags, settings=None, env=None, wrapper=(), file="settings.yaml"):
         if settings is not None:
-            (folder / "settings.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
-            flags = ("--config", "settings.yaml", *flags)
+            (folder / file).write_text(yaml.safe_dump(settings, sort_keys=False))
+            flags = ("--config", file, *flags)
         command = [*wrapper, STREAMSED, "listen", "--format", "jsonl", "--port", "0", *flags]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         self.process = subprocess.Popen(list(map(str, command)), cwd=folder, env=environment(folder, env), **pipes)
@@ -119,6 +119,18 @@ class Listener:
 
     def get(self, path, headers=None):
         return fetch(f"http://127.0.0.1:{self.port}{path}", self.headers if headers is None else headers)
+
+    def send(self, method, path, body=None, headers=None, status=200):
+        """A write. Gives the answer's JSON, or its text if it is a refusal."""
+        headers = {"Content-Type": "application/json", **(self.headers if headers is None else headers)}
+        response = fetch(f"http://127.0.0.1:{self.port}{path}", headers, method, json.dumps(body).encode())
+        assert response.status == status, response.body
+        return json.loads(response.body) if "json" in response.headers["Content-Type"] else response.body.decode()
+
+    def ask(self, path):
+        response = self.get(path)
+        assert response.status == 200, response.body
+        return json.loads(response.body)
 
     def socket(self, path="/events", **options):
         options = {"additional_headers": self.headers, "proxy": None, "max_queue": None, **options}

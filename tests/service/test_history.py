@@ -9,14 +9,14 @@ import threading
 import time
 import wave
 from contextlib import closing
-from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 from websockets.asyncio.client import connect
-from websockets.asyncio.server import serve
 
 from streamsed.errors import SettingsError
 from streamsed.service.messages import utc_text
@@ -26,7 +26,6 @@ from streamsed.service.storage.history import History
 from streamsed.service.storage.history_file import HistoryFile
 from streamsed.service.storage.location import Location
 from streamsed.service.web.clients import Clients, Subscription
-from streamsed.service.web.listener import address_of
 from tests.service import sounds
 from tests.service.listener import ALWAYS, matching, receive, run
 from tests.service.servers import WAIT_SECONDS
@@ -108,11 +107,16 @@ def test_a_replay_with_nothing_to_send_ends_when_its_client_leaves():
             return old_events(1, 0, seq + 1)
 
     async def leave():
-        hub = SimpleNamespace(seq=10**9, hello=lambda: {"streams": [], "active": [], "last_seq": 10**9})
+        hub = SimpleNamespace(seq=10**9, hello=lambda _: {"streams": [], "active": [], "last_seq": 10**9})
         clients = Clients(hub, history := Endless(), metrics := SimpleNamespace())
         subscription = Subscription(frozenset(["dog"]), None, frozenset())
-        async with serve(partial(clients.serve, subscription=subscription, since=0), "127.0.0.1", 0) as server:
-            async with connect(f"ws://{address_of(server)}", proxy=None):
+
+        async def serve(request):
+            await clients.serve(request, socket := web.WebSocketResponse(), subscription, since=0)
+            return socket
+
+        async with RawTestServer(serve) as server:
+            async with connect(f"ws://127.0.0.1:{server.port}", proxy=None):
                 while history.pages < 3:
                     await asyncio.sleep(0.01)
             while metrics.clients:

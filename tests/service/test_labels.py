@@ -1,7 +1,6 @@
 """Every output follows the classes that are on."""
 
 import json
-import threading
 import unicodedata
 from dataclasses import replace
 from urllib.parse import quote
@@ -12,7 +11,7 @@ from streamsed.cli.main import main
 from streamsed.detection.model import Model, load_model, save_model
 from streamsed.detection.options import RunOptions, StreamOptions
 from streamsed.errors import SettingsError
-from streamsed.service.assembly import Plan, assemble
+from streamsed.service.assembly import ModelCache, Plan, assemble
 from streamsed.service.inputs import inputs_of_settings
 from streamsed.service.settings import load_settings
 from tests.altered_models import with_class_off
@@ -38,7 +37,8 @@ def assembled(model, tmp_path):
             return StreamOptions(labels_flag or options.labels, options.threshold, options.thresholds)
 
         plan = Plan(settings, path, inputs_of_settings(settings, path), RunOptions("cpu"), None, with_flags)
-        return assemble(plan, threading.Event())
+        assembly = assemble(plan, ModelCache())
+        return list(assembly.setups.values()), assembly.settings
 
     return of
 

@@ -196,5 +196,5 @@ def test_names_stay_one_level_of_a_topic_and_keep_their_ids_apart():
     topics = Topics(MqttSettings(host="broker", prefix="site/1"))
     assert topics.of("a/#+", "dog") == "site/1/a%2F%23%2B/dog"
     configs = [topic for name in ("a b", "a/b", "a_b", "厨房", "卧室") for topic, _ in topics.discovery(name, ["dog"])]
-    assert len(set(configs)) == len(configs) == 15
+    assert len(set(configs)) == len(configs) == 20
     assert all(topic.isascii() and topic.count("/") == 4 for topic in configs)

@@ -22,7 +22,8 @@ def site(listen, running, tmp_path):
         def start(self, *names, flags=(), stream=None, **mqtt):
             streams = {name: {"ingest": True, **(stream or {})} for name in names}
             mqtt = {"host": "127.0.0.1", "port": self.server.port, **mqtt}
-            listener = listen("--no-history", *flags, settings={**ALWAYS, "streams": streams, "mqtt": mqtt})
+            file = f"{len(list(tmp_path.glob('*.yaml')))}.yaml"  # or the earlier runs would load it too
+            listener = listen("--no-history", *flags, settings={**ALWAYS, "streams": streams, "mqtt": mqtt}, file=file)
             listener.expect(type="hello")
             return listener
 
@@ -108,7 +109,7 @@ def test_a_removed_stream_goes_but_not_one_that_flags_left_out(site, speech_file
 
     gone = dict.fromkeys(("streamsed/shed/available", "streamsed/speech/available"), "offline")
     wait_for(lambda: left("shed", "speech") == {**gone, "streamsed/shed/note": "the owner's"}, lambda: left(""))
-    assert len(left("streamsed--hall")) == 3
+    assert len(left("streamsed--hall")) == 4
 
 
 @pytest.mark.parametrize(("enabled", "command"), [(False, "ON"), (True, "OFF")])

@@ -11,14 +11,15 @@ import pytest
 from streamsed.audio.blocks import Block
 from streamsed.detection.options import RunOptions
 from streamsed.service import supervisor
-from streamsed.service.assembly import Plan, assemble
+from streamsed.service.assembly import ModelCache, Plan, assemble
 from streamsed.service.hub import Hub
 from streamsed.service.inputs import Input
-from streamsed.service.messages import unix_seconds
+from streamsed.service.messages import INTERNAL_TYPES, unix_seconds
 from streamsed.service.settings import Settings, StreamSettings
 from streamsed.service.streams import inbox
 from streamsed.service.streams.clock import StreamClock
 from streamsed.service.streams.detection import Detection
+from streamsed.service.streams.stream import LiveStream
 from tests.service import sounds
 from tests.service.listener import ALWAYS, matching
 
@@ -42,6 +43,12 @@ def test_a_leap_in_a_cameras_timestamps_is_not_lost_audio():
     assert (skipped, clock.position) == ([0, 0, 3], 6)
 
 
+def live_stream(wake, **settings):
+    given = Input("hall", StreamSettings(ingest=True, **settings), None)
+    assembly = assemble(Plan(Settings(), None, [given], RunOptions()), ModelCache())
+    return LiveStream(given, assembly.setups["hall"], wake)
+
+
 class Bench:
     """One real stream and engine, with no thread."""
 
@@ -50,8 +57,7 @@ class Bench:
         monkeypatch.setattr(time, "monotonic", lambda: self.now)
         monkeypatch.setattr(time, "time", lambda: EPOCH + self.now + self.step)
         monkeypatch.setattr(inbox, "MAX_WAIT_SECONDS", 0)
-        plan = Plan(Settings(), None, [Input("hall", StreamSettings(ingest=True, **ALWAYS), None)], RunOptions())
-        (self.stream,), _ = assemble(plan, wake := threading.Event())
+        self.stream = live_stream(wake := threading.Event(), **ALWAYS)
         self.detection = Detection(
             [self.stream], wake, lambda messages, _: self.messages.extend(messages), lambda _: None
         )
@@ -99,14 +105,14 @@ def test_a_pipe_that_stalls_is_reported(bench):
     for _ in range(12):
         bench.now += 0.5
         bench.detection.tick()
-    assert [each.get("reason") or each["state"] for each in bench.messages[-2:]] == ["stream_lost", "lost"]
+    public = [each for each in bench.messages if each["type"] not in INTERNAL_TYPES]
+    assert [each.get("reason") or each["state"] for each in public[-2:]] == ["stream_lost", "lost"]
 
 
 def test_stuck_detection_makes_every_stream_lost_until_it_moves_again(monkeypatch):
     monkeypatch.setattr(supervisor, "CHECK_SECONDS", 0.01)
     monkeypatch.setattr(supervisor, "STUCK_SECONDS", 0.05)
-    plan = Plan(Settings(), None, [Input("hall", StreamSettings(ingest=True), None)], RunOptions())
-    hub, detection, seen = Hub(assemble(plan, threading.Event())[0]), SimpleNamespace(ticks=0), []
+    hub, detection, seen = Hub([live_stream(threading.Event())]), SimpleNamespace(ticks=0), []
 
     def watch(messages):
         seen.extend((each["state"], set(hub.problems)) for each in matching(messages, type="status"))

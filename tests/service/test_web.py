@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from websockets.datastructures import Headers
+from multidict import CIMultiDict
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
@@ -16,9 +16,9 @@ from streamsed.audio.media import read_audio
 from streamsed.errors import SettingsError
 from streamsed.service.settings import ServerSettings
 from streamsed.service.web.access import Access
-from streamsed.service.web.listener import SPARE_CONNECTIONS
+from streamsed.service.web.server import SPARE_CONNECTIONS
 from tests.service import sounds
-from tests.service.listener import ALWAYS, STREAMSED, environment, matching, receive
+from tests.service.listener import ALWAYS, STREAMSED, environment, fetch, matching, receive
 from tests.service.servers import WAIT_SECONDS, free_port, is_open, wait_for
 
 HALL = {"streams": {"hall": {"ingest": True}}}
@@ -86,7 +86,7 @@ def test_a_public_url_needs_a_token():
 )
 def test_with_no_token_only_this_machine_gets_in(headers, is_refused):
     access = Access(ServerSettings(public_urls=["http://localhost:8080/"]), None)
-    assert bool(access.foreign_site(Headers({"Host": "127.0.0.1:8765", **headers}))) == is_refused
+    assert bool(access.foreign_site(CIMultiDict({"Host": "127.0.0.1:8765", **headers}))) == is_refused
 
 
 def test_limits_and_bad_requests(listen, speech_file):
@@ -95,7 +95,7 @@ def test_limits_and_bad_requests(listen, speech_file):
     for path in ("/events?label=dgo", "/events?stream=shed", "/events?since=-1", "/ingest?stream=hall&format=mp3"):
         assert refusal(lambda path=path: listener.socket(path)) == 400
     assert refusal(lambda: listener.socket("/events?labels=dog")) == 400
-    assert listener.get("/history?label=dog").status == 400
+    assert listener.get("/history?labels=dog").status == 400
     assert listener.get("/events").status == 426
     with listener.socket() as client:
         receive(client)
@@ -174,3 +174,41 @@ def test_pushed_audio_can_be_recorded(tmp_path):
         "streamsed: the sender left (the first 2.0 s are in hall.wav)",
     )
     assert np.array_equal(read_audio(tmp_path / "hall.wav", sounds.RATE) * 32_768, sounds.noise(2))
+
+
+def test_writes_need_the_full_token_our_own_origin_and_json(listen):
+    listener = listen(settings=HALL, env={"STREAMSED_TOKEN": "sesame", "STREAMSED_READ_TOKEN": "peek"})
+    reader, pause = {"Authorization": "Bearer peek"}, ("PATCH", "/streams/hall", {"enabled": False})
+    reader_login = {"Cookie": listener.get("/login", reader).headers["Set-Cookie"].partition(";")[0]}
+    for headers in (reader, reader_login):
+        assert [listener.get(path, headers).status for path in ("/metrics", "/history", "/stats", "/")] == [200] * 4
+        assert [listener.get(path, headers).status for path in ("/clips/0.wav", "/verdicts.zip")] == [403] * 2
+        assert listener.get("/ingest?stream=hall&format=s16le:16000:1", headers).status == 403
+        listener.send(*pause, headers, status=403)
+    listener.send(*pause, {}, status=401)
+    listener.send(*pause, {**listener.headers, "Origin": "https://other.example"}, status=403)
+    listener.send(*pause, {**listener.headers, "Content-Type": "text/plain"}, status=415)
+    listener.send("PATCH", "/streams/hall", {"muted": ["dog"] * 20_000}, status=413)
+    url, json_headers = f"http://127.0.0.1:{listener.port}", {**listener.headers, "Content-Type": "application/json"}
+    for body in (b"", b"{", b"\xff", b"[" * 5000):
+        assert fetch(f"{url}/streams/hall", json_headers, "PATCH", body).status == 400
+    assert not matching(listener.messages, state="paused")
+    listener.send(*pause, {**listener.headers, "Origin": url})
+    listener.finish(signal.SIGTERM)
+    with pytest.raises(SettingsError, match="needs another one"):
+        Access(ServerSettings(), None, "peek")
+
+
+def test_logging_out_ends_that_login_alone_and_for_good(listen):
+    first = listen(settings=HALL, env={"STREAMSED_TOKEN": "sesame"})
+    mine, other = ({"Cookie": first.get("/login").headers["Set-Cookie"].partition(";")[0]} for _ in range(2))
+    with first.socket(additional_headers=mine) as ended, first.socket(additional_headers=other) as kept:
+        first.send("POST", "/logout", {}, mine)
+        with pytest.raises(ConnectionClosed):
+            receive(ended, type="settings")
+        first.send("PATCH", "/streams/hall", {"muted": ["dog"]}, other)
+        receive(kept, type="settings")
+    assert first.get("/history", mine).status == 401
+    first.finish(signal.SIGTERM)
+    second = listen(settings=HALL, env={"STREAMSED_TOKEN": "sesame"})
+    assert [second.get("/history", headers).status for headers in (mine, other)] == [401, 200]

@@ -14,12 +14,17 @@ log = logging.getLogger(__name__)
 class Leftovers:
     """A stream is known by its status message. Other topics below the prefix may be another instance's."""
 
-    def __init__(self, client: Client, topics: Topics, has_discovery: bool, wanted: Collection[str]) -> None:
-        self._client, self._topics, self._has_discovery, self._wanted = client, topics, has_discovery, wanted
+    def __init__(self, client: Client, topics: Topics, has_discovery: bool) -> None:
+        self._client, self._topics, self._has_discovery = client, topics, has_discovery
+        self._wanted: Collection[str] = ()
         self._seen: set[str] = set()
         self._has_cleared = False
         self._looking: set[str] = set()  # subscriptions, made for the retained messages that they bring
         self._kept: set[str] = set()
+
+    def expect(self, wanted: Collection[str]) -> None:
+        """The streams of the settings. The next `clear` removes any other that no run claims."""
+        self._wanted, self._has_cleared = wanted, False
 
     def hear(self, topic: str, payload: bytes, was_retained: bool) -> None:
         if (name := stream_of_status(payload)) is not None and topic == self._topics.of(name, "status"):
@@ -44,7 +49,7 @@ class Leftovers:
         self.stop_looking()
         self._kept = {topic for topics in current.values() for topic in topics}
         for name in (*current, *removed):
-            self._looking |= {self._topics.any_of(name), *([self._topics.config(name)] * self._has_discovery)}
+            self._looking |= {self._topics.any_of(name), *([self._topics.config(name)] if self._has_discovery else ())}
         if self._looking:
             self._client.subscribe([(topic, 0) for topic in self._looking])
 

@@ -22,9 +22,18 @@ def status_payloads(status: Message) -> dict[str, str]:
     }
 
 
+def event_attributes(event: Message, page_url: str | None) -> str:
+    """What a label's sensor says of its latest event. An onset has no A-weighted levels yet."""
+    keys = "id", "time", "score", "level_dbfs", "laeq", "lafmax", "la90", "level_unit"
+    return encode({**{key: event.get(key) for key in keys}, "url": page_url and f"{page_url}?event={event['id']}"})
+
+
 def absent_payloads(stream: str) -> dict[str, str]:
     status = {"type": "status", "stream": stream, "state": "ended", "detail": "no running streamsed has this stream"}
-    return {**status_payloads({**status, "problem": None, "time": utc_text(time.time())}), "enabled": "OFF"}
+    return {
+        **status_payloads({**status, "problem": None, "expected": False, "time": utc_text(time.time())}),
+        "enabled": "OFF",
+    }
 
 
 def stream_of_status(payload: bytes) -> str | None:

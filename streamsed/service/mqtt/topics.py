@@ -12,6 +12,8 @@ from streamsed.service.settings import MqttSettings
 
 # Home Assistant calls a sensor unavailable if its state is not sent again within this time.
 EXPIRE_SECONDS = 30
+CALIBRATED_LEVEL = {"device_class": "sound_pressure", "unit_of_measurement": "dBA"}
+UNCALIBRATED_LEVEL = {"icon": "mdi:volume-medium", "unit_of_measurement": "dBFS"}
 _VERSION = version("streamsed")
 
 
@@ -37,14 +39,26 @@ class Topics:
         escaped = (re.sub("[/+#%]", lambda match: quote(match[0], safe=""), level) for level in (stream, *levels))
         return "/".join([self._prefix, *escaped])
 
+    def attributes(self, stream: str, label: str) -> str:
+        return self.of(stream, label, "event")
+
+    def level(self, stream: str) -> str:
+        """Below `status`, where no label can take its name."""
+        return self.of(stream, "status", "level")
+
     def any_of(self, stream: str) -> str:
         return f"{self.of(stream)}/+"
 
     def config(self, stream: str, component: str = "+", entity: str = "+") -> str:
         return f"{self._discovery_prefix}/{component}/{self._device_id(stream)}/{entity}/config"
 
-    def discovery(self, stream: str, labels: Sequence[str]) -> Iterator[tuple[str, str]]:
+    def discovery(self, stream: str, labels: Sequence[str], is_calibrated: bool = False) -> Iterator[tuple[str, str]]:
         service = [{"topic": self.available}]
+        while_hearing = {
+            "expire_after": EXPIRE_SECONDS,
+            "availability": [*service, {"topic": self.of(stream, "available")}],
+            "availability_mode": "all",
+        }
 
         def entity(component: str, level: str, name: str, **fields: Any) -> tuple[str, str]:
             device = {"identifiers": [self._device_id(stream)], "name": stream, "manufacturer": "streamsed"}
@@ -64,10 +78,18 @@ class Topics:
                 label,
                 label.replace("_", " ").capitalize(),
                 device_class="sound",
-                expire_after=EXPIRE_SECONDS,
-                availability=[*service, {"topic": self.of(stream, "available")}],
-                availability_mode="all",
+                json_attributes_topic=self.attributes(stream, label),
+                **while_hearing,
             )
+        yield entity(
+            "sensor",
+            "status",
+            "Sound level",
+            state_topic=self.level(stream),
+            state_class="measurement",
+            **(CALIBRATED_LEVEL if is_calibrated else UNCALIBRATED_LEVEL),
+            **while_hearing,
+        )
         yield entity(
             "binary_sensor",
             "problem",

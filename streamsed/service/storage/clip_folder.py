@@ -8,31 +8,25 @@ import time
 import wave
 from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
+from typing import IO
 
 from streamsed.atomic import text_written_whole, written_whole
 from streamsed.audio.blocks import Block
-from streamsed.audio.pcm import as_int16
 from streamsed.errors import SettingsError
 from streamsed.service.storage.location import try_folder
 from streamsed.service.storage.retention import DAY_SECONDS, DEFAULT_KEEP_DAYS, Limits, first_limits, limits_in_force
+from streamsed.service.streams.recent_audio import CLIP_RATE, as_pcm
 
-SAMPLE_RATE = 16_000
 WAV_HEADER_BYTES = 44
 DEFAULT_MAX_MEGABYTES = 500
 LIMITS_FILE, LIMITS_VERSION = ".streamsed-retention.json", 1
 log = logging.getLogger(__name__)
 
 
-def _pcm(blocks: Sequence[Block]) -> bytes:
-    import soxr
-
-    from streamsed.audio.media import mix_down
-
-    samples = np.nan_to_num(np.concatenate([block.samples for block in blocks]), posinf=0, neginf=0)
-    mono = soxr.resample(mix_down(samples), blocks[0].sample_rate, SAMPLE_RATE)
-    return as_int16(mono).tobytes()
+def write_wav(file: IO[bytes], pcm: bytes) -> None:
+    with wave.open(file, "wb") as wav:
+        wav.setparams((1, 2, CLIP_RATE, len(pcm) // 2, "NONE", ""))
+        wav.writeframes(pcm)
 
 
 class ClipFolder:
@@ -73,12 +67,9 @@ class ClipFolder:
                 json.dump({"version": LIMITS_VERSION, **self._limits}, file)
             self._is_stored = True
 
-    def read(self, event_id: str) -> bytes:
-        return self._path(event_id).read_bytes()
-
     def write(self, event_id: str, blocks: Sequence[Block]) -> bool:
         """False if this clip alone is over the cap."""
-        data = _pcm(blocks)
+        data = as_pcm(blocks)
         size = WAV_HEADER_BYTES + len(data)
         if not self._limits:
             self.prepare()
@@ -86,10 +77,9 @@ class ClipFolder:
             return False
         self.prune(room_for=size)
         self.prepare()
-        with written_whole(self._path(event_id)) as partial, partial.open("wb") as file, wave.open(file, "wb") as wav:
+        with written_whole(self.path_of(event_id)) as partial, partial.open("wb") as file:
             partial.chmod(0o600)
-            wav.setparams((1, 2, SAMPLE_RATE, len(data) // 2, "NONE", ""))
-            wav.writeframes(data)
+            write_wav(file, data)
         self._clips[event_id] = time.time(), size
         self._bytes += size
         return True
@@ -101,7 +91,7 @@ class ClipFolder:
             fits = self._bytes + room_for <= limits["max_megabytes"] * 1e6
             if fits and time.time() - saved < limits["keep_days"] * DAY_SECONDS:
                 break
-            self._path(event_id).unlink(missing_ok=True)
+            self.path_of(event_id).unlink(missing_ok=True)
             del self._clips[event_id]
             self._bytes -= size
             count += 1
@@ -119,5 +109,5 @@ class ClipFolder:
             return None
         return limits if all(value > 0 for value in limits.values()) else None
 
-    def _path(self, event_id: str) -> Path:
+    def path_of(self, event_id: str) -> Path:
         return self.path / f"{event_id}.wav"

@@ -2,19 +2,18 @@
 
 import asyncio
 import errno
-from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
-from concurrent.futures import Future
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from streamsed.audio.blocks import Block
 from streamsed.errors import SettingsError
 from streamsed.service.hub import Hub
 from streamsed.service.messages import Message
 from streamsed.service.settings import ClipSettings
 from streamsed.service.storage.clip_folder import ClipFolder
-from streamsed.service.streams.detection import StepResult
+from streamsed.service.streams.recent_audio import RecentAudio, cut
+from streamsed.service.streams.stream import StepResult
 from streamsed.service.worker import Worker
 
 LEAD_OUT_SECONDS = 1.0
@@ -31,40 +30,22 @@ class _Wanted:
     refined_onset: float
 
 
-def _cut(blocks: Iterable[Block], start: float, onset: float, end: float) -> list[Block]:
-    """The unbroken audio around `onset`."""
-    pieces: list[Block] = []
-    for block in blocks:
-        first, last = (max(0, round((edge - block.start_seconds) * block.sample_rate)) for edge in (start, end))
-        if first < min(last, len(block.samples)):
-            piece = Block(block.samples[first:last], block.sample_rate, max(start, block.start_seconds))
-            if pieces and not piece.follows(pieces[-1]):
-                if pieces[-1].end_seconds > onset:
-                    break
-                pieces.clear()
-            pieces.append(piece)
-    return pieces
-
-
 class ClipRecorder:
     def __init__(self, folder: ClipFolder, settings: ClipSettings, hub: Hub) -> None:
-        self.folder, self._settings, self._hub = folder, settings, hub
-        self._recent: dict[str, deque[Block]] = defaultdict(deque)
+        self.folder, self.settings, self._hub = folder, settings, hub
+        self._recent: dict[str, RecentAudio] = defaultdict(RecentAudio)
         self._wanted: dict[str, dict[str, _Wanted]] = defaultdict(dict)  # by stream, then by event
         self._worker = Worker("clips", backlog=64)
 
     def hear(self, results: Sequence[StepResult]) -> None:
-        keep_seconds = self._settings.lead_in + max(self._settings.max_seconds, REPORT_DELAY_SECONDS)
-        for stream, block, _ in results:
-            recent = self._recent[stream.name]
+        keep_seconds = self.settings.lead_in + max(self.settings.max_seconds, REPORT_DELAY_SECONDS)
+        for stream, block, *_ in results:
             if block:
-                recent.append(block)
+                self._recent[stream.name].add(block, keep_seconds + block.seconds)
                 self._finish(stream.name, block.end_seconds)
-                while recent[0].end_seconds < block.start_seconds - keep_seconds:
-                    recent.popleft()
 
     def add(self, messages: list[Message]) -> None:
-        settings = self._settings
+        settings = self.settings
         for message in messages:
             kind, name = message["type"], message.get("stream", "")
             if kind == "onset" and (settings.labels is None or message["label"] in settings.labels):
@@ -75,9 +56,6 @@ class ClipRecorder:
                 wanted.refined_onset = message["onset"]
             elif kind == "status" and not self._hub.hears(name):
                 self._finish(name, float("inf"))
-
-    async def read(self, event_id: str) -> bytes:
-        return await asyncio.wrap_future(self._worker.submit(partial(self.folder.read, event_id)))
 
     def check(self) -> None:
         try:
@@ -95,14 +73,17 @@ class ClipRecorder:
             self._worker.submit(self.folder.prune)
             await asyncio.sleep(PRUNE_SECONDS)
 
-    def close(self) -> Future[None]:
-        return self._worker.submit(lambda: None)
+    async def close(self) -> None:
+        """Writes the clips that are under way, as far as they have got."""
+        for name in self._wanted:
+            self._finish(name, float("inf"))
+        await asyncio.wrap_future(self._worker.submit(lambda: None))
 
     def _finish(self, name: str, heard_until: float) -> None:
         for event_id, wanted in list(self._wanted[name].items()):
             if wanted.end <= heard_until:
                 del self._wanted[name][event_id]
-                if pieces := _cut(self._recent[name], wanted.start, wanted.onset["onset"], wanted.end):
+                if pieces := cut(self._recent[name].blocks, wanted.start, wanted.onset["onset"], wanted.end):
                     writing = asyncio.wrap_future(self._worker.submit(partial(self.folder.write, event_id, pieces)))
                     writing.add_done_callback(partial(self._written, wanted, pieces[0].start_seconds))
 

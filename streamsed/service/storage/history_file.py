@@ -51,7 +51,7 @@ class HistoryFile:
     """With no path it is in memory. Every method may raise sqlite3.Error."""
 
     def __init__(self, path: Path | None, read_only: bool = False) -> None:
-        address = f"{path.resolve().as_uri()}{'?immutable=1' * read_only}" if path else ":memory:"
+        address = f"{path.resolve().as_uri()}?immutable={int(read_only)}" if path else ":memory:"
         self._database = sqlite3.connect(address, timeout=1, uri=True, check_same_thread=False)
         self.reader = HistoryReader(self._database)
         try:

@@ -45,6 +45,12 @@ def try_history(settings: Settings, settings_file: Path | None) -> None:
             raise _unusable(path, error.strerror) from None
 
 
+def state_folder() -> Path:
+    from platformdirs import user_state_path  # slow to import
+
+    return user_state_path("streamsed", appauthor=False)
+
+
 @contextmanager
 def claim_history(settings: Settings, settings_file: Path | None) -> Iterator[Location]:
     """Unless one was named, a file is kept only where a client could come back for it."""
@@ -53,9 +59,8 @@ def claim_history(settings: Settings, settings_file: Path | None) -> Iterator[Lo
         yield Location(None)
         return
     from filelock import FileLock, Timeout
-    from platformdirs import user_state_path
 
-    default = user_state_path("streamsed", appauthor=False) / f"history-{server.port}.sqlite3"
+    default = state_folder() / f"history-{server.port}.sqlite3"
     path = located(named, settings_file) if named else default
     lock = FileLock(f"{path}.lock", timeout=0)
     try:

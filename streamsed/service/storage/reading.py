@@ -146,19 +146,20 @@ class HistoryReader:
             found += self._database.execute(query, [before, *values, limit])
         return self._with_verdicts(sorted(found, reverse=True)[:limit])
 
-    def latest_messages(self, chosen: EventFilter, before: tuple[float, int] | None, limit: int) -> list[Message]:
+    def latest_messages(self, chosen: EventFilter, before: int | None, limit: int) -> list[Message]:
         """One for each event: its offset, or its onset while it lasts. They come by start, newest first.
 
-        Each has its `cursor`, the start and the onset's seq, which `before` takes to go on from there.
+        Each has its `onset_seq`, which `before` takes to go on from there.
         """
         where, values = chosen.as_sql()
         if before:
-            where, values = f"(start, seq) < (?, ?) AND {where}", [*before, *values]
-        columns = "ifnull(offset_seq, seq), verdict, start, seq"
+            (start,) = self._database.execute("SELECT max(start) FROM event_rows WHERE seq = ?", [before]).fetchone()
+            where, values = f"(start, seq) < (?, ?) AND {where}", [start, before, *values]
+        columns = "ifnull(offset_seq, seq), verdict, seq"
         query = f"SELECT {columns} FROM event_rows WHERE {where} ORDER BY start DESC, seq DESC LIMIT ?"
         rows = self._database.execute(query, [*values, limit]).fetchall()
         messages = self._with_verdicts([row[:2] for row in rows])
-        return [{**message, "cursor": row[2:]} for message, row in zip(messages, rows, strict=True)]
+        return [{**message, "onset_seq": row[2]} for message, row in zip(messages, rows, strict=True)]
 
     def counts(self, chosen: EventFilter, edges: Doubles) -> Counts:
         """What `count_events` gives for these events, but added up by SQLite, which is ten times as quick."""

@@ -26,6 +26,10 @@ class StreamClock:
         """The next block does not carry on from the last."""
         self._source_end = None
 
+    def go_on_from(self, other: "StreamClock") -> None:
+        """That of the same stream under earlier settings."""
+        self.position, self._zero = other.position, other._zero
+
     def place(self, block: Block, arrival: float) -> tuple[Block, float]:
         """The block on this clock, and the seconds that its source skipped just before it."""
         seconds = block.seconds

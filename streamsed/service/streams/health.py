@@ -21,6 +21,7 @@ class Health(NamedTuple):
     state: str
     problem: str | None = None  # a word for programs; a new status is sent only when this or the state changes
     detail: str = ""
+    is_expected: bool = False  # no audio, but nothing has failed: a file has ended, or there is no sender
 
     @property
     def hears(self) -> bool:

@@ -37,6 +37,7 @@ def adjusted(block: Block, settings: StreamSettings) -> Block:
 class Interruption:
     state: str
     detail: str
+    is_fault: bool = True
 
 
 class Inbox:
@@ -46,6 +47,7 @@ class Inbox:
         self.settings = settings
         self.timeout_seconds = settings.timeout
         self.clock = StreamClock(settings.timeout, trusts_timestamps=can_wait)
+        self.is_closed = False  # its stream has left the settings
         self.last_arrival = time.monotonic()
         self.received_seconds = 0.0
         self.skipped_seconds = 0.0  # that the source never sent
@@ -71,7 +73,7 @@ class Inbox:
         return max(0.0, self._first_arrival + MAX_WAIT_SECONDS - time.monotonic()) if self.is_full else 0.0
 
     def put(self, block: Block) -> None:
-        if not len(block.samples):
+        if self.is_closed or not len(block.samples):
             return
         block = adjusted(block, self.settings)
         with self._room:
@@ -91,12 +93,12 @@ class Inbox:
         if not self._wake.is_set():
             self._wake.set()
 
-    def interrupt(self, state: str, detail: str) -> None:
+    def interrupt(self, state: str, detail: str, is_fault: bool = True) -> None:
         with self._room:
             self.clock.interrupt()
             if self._items and isinstance(self._items[-1], Interruption):
                 self._items.pop()
-            self._items.append(Interruption(state, detail))
+            self._items.append(Interruption(state, detail, is_fault))
         self._wake.set()
 
     def take(self) -> list[Block | Interruption]:

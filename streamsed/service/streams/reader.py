@@ -29,13 +29,14 @@ class Reader:
     def stop(self) -> None:
         self._stopping = True
         self.source.close()
+        self.stream.enabled.set()  # or a paused one would wait for ever
 
     def _run(self) -> None:
         if self._core is not None:
             _pin_this_thread(self._core)
         if not self.source.reconnects:
             self.failure = self._read()
-            self.stream.inbox.interrupt("ended", self.failure or "the audio has ended")
+            self.stream.inbox.interrupt("ended", self.failure or "the audio has ended", is_fault=bool(self.failure))
             return
         pause = FIRST_RETRY_SECONDS
         # A paused microphone or camera is let go of, not just ignored.
@@ -58,6 +59,8 @@ class Reader:
         try:
             with closing(self.source.blocks()) as blocks:
                 for block in blocks:
+                    if self._stopping:
+                        break
                     if self.source.reconnects and not enabled.is_set():
                         self._left_for_pause = True
                         break

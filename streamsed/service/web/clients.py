@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from websockets.asyncio.server import ServerConnection, broadcast
-from websockets.exceptions import ConnectionClosed
+from aiohttp import web
+from websockets.frames import Frame, Opcode
 
 from streamsed.errors import DataError
 from streamsed.service.hub import Hub
 from streamsed.service.messages import Message, encode
 from streamsed.service.metrics import Metrics
 from streamsed.service.storage.history import History
-from streamsed.service.streams.detection import StepResult
+from streamsed.service.streams.stream import StepResult
 from streamsed.service.web.frames import Spectrogram, scores_message
 from streamsed.service.web.http import Query
 
@@ -33,24 +33,45 @@ class Subscription:
     labels: frozenset[str] | None
     streams: frozenset[str] | None
     frames: frozenset[str]  # of "scores" and "spectrogram"
+    held_back: bool = False
 
     @classmethod
     def of(cls, query: Query, hub: Hub) -> "Subscription":
-        labels = query.choice("label", {label for each in hub.streams.values() for label in each.labels})
+        labels = query.choice("label", hub.labels)
         streams = query.choice("stream", set(hub.streams))
         frames = frozenset(filter(query.flag, ("scores", "spectrogram")))
-        return cls(frozenset(labels) if labels else None, frozenset(streams) if streams else None, frames)
+        return cls(
+            frozenset(labels) if labels else None,
+            frozenset(streams) if streams else None,
+            frames,
+            query.flag("held_back"),
+        )
 
     def admit(self, message: Message) -> bool:
-        return (self.streams is None or "stream" not in message or message["stream"] in self.streams) and (
-            self.labels is None or "label" not in message or message["label"] in self.labels
+        return (
+            (self.streams is None or "stream" not in message or message["stream"] in self.streams)
+            and (self.labels is None or "label" not in message or message["label"] in self.labels)
+            and (self.held_back or "held_back" not in message)
         )
+
+    def narrow(self, overview: Message) -> Message:
+        """A hello or settings message, with the chosen streams and events alone."""
+        lists: list[str] = [key for key in ("streams", "active") if key in overview]
+        narrowed = {key: list(filter(self.admit, overview[key])) for key in lists}
+        inputs = {status["stream"]: overview["inputs"][status["stream"]] for status in narrowed["streams"]}
+        return {**overview, **narrowed, "inputs": inputs}
+
+
+def _frame(message: Message) -> bytes:
+    """Made once, and written to every transport as it is: aiohttp has no broadcast, and would await each client."""
+    return Frame(Opcode.TEXT, encode(message).encode()).serialize(mask=False)
 
 
 @dataclass(eq=False)
 class _Client:
-    connection: ServerConnection
-    queued: list[str] | None = field(default_factory=list)  # what happens during its replay
+    socket: web.WebSocketResponse
+    transport: asyncio.Transport
+    queued: list[bytes] | None = field(default_factory=list)  # what happens during its replay
     queued_bytes: int = 0
     stalled_since: float | None = None
 
@@ -63,21 +84,25 @@ class Clients:
         self._spectrograms: dict[str, Spectrogram] = {}
         self.want_frames = False
 
-    async def serve(self, connection: ServerConnection, subscription: Subscription, since: int | None) -> None:
-        connection.transport.get_extra_info("socket").setsockopt(
-            socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BUFFER_BYTES
-        )
+    async def serve(
+        self, request: web.Request, websocket: web.WebSocketResponse, subscription: Subscription, since: int | None
+    ) -> None:
+        if not (transport := request.transport) or transport.is_closing():
+            raise ConnectionResetError
+        transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BUFFER_BYTES)
         # Nothing else runs between joining and the hello, so each event is either replayed or queued, and never both.
-        client = _Client(connection)
+        client, hello, catching_up = _Client(websocket, transport), self._hello(subscription, since), None
         self._groups.setdefault(subscription, set()).add(client)
         self._count()
-        # A task of its own, since a replay that has nothing to send would never notice that its client has left.
-        catching_up = asyncio.create_task(self._catch_up(client, subscription, since, self._hello(subscription, since)))
         try:
-            async for _ in connection:
+            await websocket.prepare(request)
+            # A task of its own, since a replay that has nothing to send would never notice that its client has left.
+            catching_up = asyncio.create_task(self._catch_up(client, subscription, since, hello))
+            async for _ in websocket:
                 pass
         finally:
-            catching_up.cancel()
+            if catching_up:
+                catching_up.cancel()
             self._groups[subscription].remove(client)
             if not self._groups[subscription]:
                 del self._groups[subscription]
@@ -85,7 +110,11 @@ class Clients:
 
     def add(self, messages: list[Message]) -> None:
         for message in messages if self._groups else ():
-            self._send(message, [subscription for subscription in self._groups if subscription.admit(message)])
+            if message["type"] == "settings":
+                for subscription in self._groups:
+                    self._send(subscription.narrow(message), [subscription])
+            else:
+                self._send(message, [subscription for subscription in self._groups if subscription.admit(message)])
 
     def hear(self, results: Sequence[StepResult]) -> None:
         for each in results:
@@ -112,10 +141,7 @@ class Clients:
                     self._send(message, groups)
 
     def _hello(self, subscription: Subscription, since: int | None) -> Message:
-        hello = self._hub.hello()
-        for key in ("streams", "active"):
-            hello[key] = list(filter(subscription.admit, hello[key]))
-        hello["inputs"] = {status["stream"]: hello["inputs"][status["stream"]] for status in hello["streams"]}
+        hello = subscription.narrow(self._hub.hello(subscription.held_back))
         if since is not None:
             # A number from the future comes from a history that has since been deleted.
             hello["pruned"] = not self._history.pruned_through <= since <= self._hub.seq
@@ -129,15 +155,15 @@ class Clients:
                     await self._replay(client, subscription, since, hello["last_seq"])
         except TimeoutError:
             self._drop(client)
-        except ConnectionClosed:
+        except ConnectionError:
             pass
         except Exception:
             log.exception("a replay failed")
-            client.connection.transport.abort()
+            client.transport.abort()
         else:
             queued, client.queued = client.queued or [], None
-            for text in queued:
-                broadcast([client.connection], text)
+            if not client.socket.closed:
+                client.transport.write(b"".join(queued))
 
     async def _replay(self, client: _Client, subscription: Subscription, since: int, until: int) -> None:
         since = 0 if since > until else since
@@ -150,33 +176,29 @@ class Clients:
     async def _send_slowly(self, client: _Client, messages: list[Message]) -> None:
         async with asyncio.timeout(MAX_STALL_SECONDS):
             for message in messages:
-                await client.connection.send(encode(message))
+                await client.socket.send_str(encode(message))
 
     def _send(self, message: Message, groups: list[Subscription]) -> None:
         if not groups:
             return
-        text, now = encode(message), time.monotonic()
-        ready = []
+        frame, now = _frame(message), time.monotonic()
         for client in (client for subscription in groups for client in self._groups[subscription]):
-            unsent = (
-                client.connection.transport.get_write_buffer_size() if client.queued is None else client.queued_bytes
-            )
-            client.stalled_since = (client.stalled_since or now) if unsent and client.queued is None else None
-            if client.connection.transport.is_closing():
+            if client.socket.closed or client.transport.is_closing():
                 continue
+            unsent = client.transport.get_write_buffer_size() if client.queued is None else client.queued_bytes
+            client.stalled_since = (client.stalled_since or now) if unsent and client.queued is None else None
             if unsent > MAX_UNSENT_BYTES or now - (client.stalled_since or now) > MAX_STALL_SECONDS:
                 self._drop(client)
             elif client.queued is None:
-                ready.append(client.connection)
+                client.transport.write(frame)
             elif message["type"] not in ("scores", "spectrogram"):
-                client.queued.append(text)
-                client.queued_bytes += len(text)
-        broadcast(ready, text)
+                client.queued.append(frame)
+                client.queued_bytes += len(frame)
 
     def _drop(self, client: _Client) -> None:
-        log.warning("dropped the client at %s, which stopped reading", client.connection.remote_address[0])
+        log.warning("dropped the client at %s, which stopped reading", client.transport.get_extra_info("peername")[0])
         self._metrics.dropped_clients += 1
-        client.connection.transport.abort()
+        client.transport.abort()
 
     def _count(self) -> None:
         self._metrics.clients = sum(map(len, self._groups.values()))

@@ -8,7 +8,7 @@ import soxr
 from streamsed.audio.blocks import Block
 from streamsed.detection.features import FeatureStream, FrontEnd, FrontEndSettings
 from streamsed.service.messages import Message
-from streamsed.service.streams.detection import StepResult
+from streamsed.service.streams.stream import StepResult
 
 # A byte of a spectrogram is this many decibels of a band's power, up from the floor.
 DB_PER_STEP, FLOOR_DB = 0.5, -80.0
@@ -16,14 +16,14 @@ _FRONT_END = FrontEnd(FrontEndSettings())
 
 
 def scores_message(result: StepResult) -> Message | None:
-    stream, _, update = result
+    stream, _, update, setup = result
     if not len(update.scores):
         return None
     return {
         "type": "scores",
         "stream": stream.name,
         "edges": update.edges.round(3).tolist(),
-        "scores": dict(zip(stream.labels, update.scores.T.astype(float).round(3).tolist(), strict=True)),
+        "scores": dict(zip(setup.labels, update.scores.T.astype(float).round(3).tolist(), strict=True)),
         "levels_dbfs": update.levels_dbfs.astype(float).round(1).tolist(),
     }
 

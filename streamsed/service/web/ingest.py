@@ -1,73 +1,72 @@
 """/ingest: PCM that a phone, browser or microcontroller pushes over a websocket."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
 
-from websockets.asyncio.server import ServerConnection
-from websockets.exceptions import ConnectionClosed
-from websockets.frames import CloseCode
+from aiohttp import WebSocketError, WSCloseCode, WSMsgType, web
 
 from streamsed.audio.pcm import PcmDecoder, PcmFormat
 from streamsed.errors import StreamsedError
 from streamsed.service.names import as_known
 from streamsed.service.streams.inbox import Inbox
-from streamsed.service.web.http import Query, Refusal
+from streamsed.service.web.http import Query, Refusal, new_websocket
+from streamsed.service.web.server import require_full_access
 
-Handler = Callable[[ServerConnection], Awaitable[None]]
 FULL_POLL_SECONDS = 0.02
+MAX_REASON_BYTES = 123  # of a close frame
 
 
 class Ingest:
-    def __init__(self, inboxes: Mapping[str, Inbox]) -> None:
-        self._inboxes = inboxes
-        self._taken: set[str] = set()
+    """`inboxes` gives those of the streams that take a sender now."""
 
-    def handler(self, query: Query) -> Handler:
-        """Raises Refusal, so that a sender learns what is wrong from the answer to its handshake."""
-        name = as_known(query.text("stream") or "", self._inboxes)
-        if name not in self._inboxes:
+    def __init__(self, inboxes: Callable[[], Mapping[str, Inbox]], max_message_bytes: int) -> None:
+        self._inboxes, self._max_message_bytes = inboxes, max_message_bytes
+        self._taken: set[Inbox] = set()
+
+    async def serve(self, request: web.Request) -> web.WebSocketResponse:
+        """A sender learns what is wrong from the answer to its handshake, or to a plain GET."""
+        require_full_access(request)
+        query, inboxes = Query(request), self._inboxes()
+        if not (inbox := inboxes.get(as_known(query.text("stream") or "", inboxes))):
             raise Refusal(404, "`stream` must name a stream that has `ingest: true` in the settings file")
-        if name in self._taken:
+        if inbox in self._taken:
             raise Refusal(409, "this stream has a sender already")
         try:
-            pcm = PcmFormat.parse(query.text("format") or self._inboxes[name].settings.raw or "")
+            pcm = PcmFormat.parse(query.text("format") or inbox.settings.raw or "")
         except StreamsedError as error:
             raise Refusal(400, f"`format`: {error}") from None
-        return partial(self._serve, name, pcm)
-
-    async def _serve(self, name: str, pcm: PcmFormat, connection: ServerConnection) -> None:
-        if name in self._taken:  # by a sender whose handshake ran beside this one
-            await connection.close(CloseCode.POLICY_VIOLATION, "this stream has a sender already")
-            return
-        inbox = self._inboxes[name]
-        self._taken.add(name)
-        cause = "the sender left"
+        socket, fault, said_goodbye = new_websocket(request, self._max_message_bytes), None, False
+        self._taken.add(inbox)
         try:
-            await self._receive(connection, PcmDecoder(pcm), inbox)
+            await socket.prepare(request)
+            said_goodbye = await self._receive(socket, PcmDecoder(pcm), inbox)
         except TimeoutError:
-            cause = f"timed out: the sender sent nothing for {inbox.settings.timeout:g} s"
+            fault = f"timed out: the sender sent nothing for {inbox.settings.timeout:g} s"
         except StreamsedError as error:
-            cause = str(error)
-        except ConnectionClosed as closed:
-            if closed.sent and closed.sent.code == CloseCode.MESSAGE_TOO_BIG:
-                cause = "a message was over server.max_message_bytes; send shorter ones"
+            fault = str(error)
         finally:
-            self._taken.remove(name)
-            inbox.interrupt("lost", cause)
-        await connection.close(CloseCode.POLICY_VIOLATION, cause)
+            self._taken.remove(inbox)
+            inbox.interrupt("lost", fault or "the sender left", is_fault=not said_goodbye)
+        reason = (fault or "").encode()[:MAX_REASON_BYTES].decode(errors="ignore").encode()
+        await socket.close(code=WSCloseCode.POLICY_VIOLATION, message=reason)
+        return socket
 
     @staticmethod
-    async def _receive(connection: ServerConnection, decoder: PcmDecoder, inbox: Inbox) -> None:
+    async def _receive(socket: web.WebSocketResponse, decoder: PcmDecoder, inbox: Inbox) -> bool:
+        """Says whether the sender closed the connection as it should."""
         loop = asyncio.get_running_loop()
         # A sender that vanished must not keep its stream from the next one. Moving a timer is dear, so it is seldom.
         async with asyncio.timeout(inbox.settings.timeout) as deadline:
-            while True:
-                data = await connection.recv()
-                if isinstance(data, str):
-                    raise StreamsedError("the sender sent text; send the samples as binary messages")
-                if data and (due := loop.time() + inbox.settings.timeout) > (deadline.when() or 0):
+            while (message := await socket.receive()).type is WSMsgType.BINARY:
+                if inbox.is_closed:
+                    raise StreamsedError("the stream's settings have changed; connect again")
+                if message.data and (due := loop.time() + inbox.settings.timeout) > (deadline.when() or 0):
                     deadline.reschedule(due + 1)
                 while inbox.seconds_to_wait():
                     await asyncio.sleep(FULL_POLL_SECONDS)
-                inbox.put(decoder.decode(data))
+                inbox.put(decoder.decode(message.data))
+        if message.type is WSMsgType.TEXT:
+            raise StreamsedError("the sender sent text; send the samples as binary messages")
+        if isinstance(message.data, WebSocketError) and message.data.code == WSCloseCode.MESSAGE_TOO_BIG:
+            raise StreamsedError("a message was over server.max_message_bytes; send shorter ones")
+        return message.type is WSMsgType.CLOSE

@@ -1,34 +1,29 @@
-"""The files of the live page and of its login."""
+"""The files of the page, and the rules for what a browser may run in them."""
 
 import base64
 import hashlib
 import re
-from functools import cache
 from pathlib import Path
 
-from websockets.http11 import Response
-
-from streamsed.service.web.http import respond
+from aiohttp import web
 
 FOLDER = Path(__file__).with_name("page")
-TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 CHALLENGE = {"WWW-Authenticate": 'Bearer realm="streamsed"'}
+_POLICY = "default-src 'self'{}; base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
+PAGE_POLICY = _POLICY.format("")
 
 
-@cache
-def _files() -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in FOLDER.iterdir() if path.suffix in TYPES}
-
-
-def _policy(body: bytes) -> str:
-    """Nothing runs or loads but our own files and, since the login may fetch none, the code inside it."""
-    inline = re.findall(rb"<(?:script|style)>(.*?)</", body.replace(b"\r\n", b"\n"), re.DOTALL)
+def login_page() -> web.Response:
+    """Before a login it may fetch nothing, so the code inside it is allowed by its hashes."""
+    text = (FOLDER / "login.html").read_text("utf-8")
+    inline = (code.encode() for code in re.findall(r"<(?:script|style)>(.*?)</", text, re.DOTALL))
     hashes = "".join(f" 'sha256-{base64.b64encode(hashlib.sha256(code).digest()).decode()}'" for code in inline)
-    return f"default-src 'self'{hashes}; base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
+    headers = {"Content-Security-Policy": _POLICY.format(hashes), **CHALLENGE}
+    return web.Response(status=401, text=text, content_type="text/html", headers=headers)
 
 
-def page_file(name: str, status: int = 200) -> Response | None:
-    if (body := _files().get(name)) is None:
-        return None
-    headers = {"Content-Security-Policy": _policy(body), **(CHALLENGE if status == 401 else {})}
-    return respond(status, body, f"{TYPES[Path(name).suffix]}; charset=utf-8", headers)
+def page_routes() -> list[web.RouteDef]:
+    async def send(request: web.Request) -> web.FileResponse:
+        return web.FileResponse(FOLDER / (request.path[1:] or "index.html"))
+
+    return [web.get(f"/{name}", send) for name in ("", *(path.name for path in FOLDER.iterdir()))]

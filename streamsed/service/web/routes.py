@@ -1,105 +1,83 @@
-"""What each path answers."""
+"""The paths that tell of the present, and those of logins."""
 
+import asyncio
 from collections import Counter
-from contextlib import suppress
-from functools import partial
 
+from aiohttp import WSCloseCode, web
 from prometheus_client import generate_latest
-from websockets.asyncio.server import ServerConnection
-from websockets.frames import CloseCode
-from websockets.http11 import Request, Response
 
-from streamsed.errors import DataError
 from streamsed.service.hub import Hub
 from streamsed.service.metrics import Metrics
 from streamsed.service.settings import ServerSettings
-from streamsed.service.storage.clips import ClipRecorder
-from streamsed.service.storage.history import History
-from streamsed.service.storage.reading import EVERYTHING
-from streamsed.service.web.access import Access, header
+from streamsed.service.streams.inbox import Inbox
+from streamsed.service.web.access import Access
 from streamsed.service.web.clients import Clients, Subscription
-from streamsed.service.web.http import Query, Refusal, respond, respond_json, respond_range, respond_text
-from streamsed.service.web.ingest import Handler, Ingest
-from streamsed.service.web.pages import page_file
+from streamsed.service.web.http import Query, Refusal, new_websocket, respond_json, respond_text
+from streamsed.service.web.ingest import Ingest
+from streamsed.service.web.pages import page_routes
+from streamsed.service.web.server import VISITOR, WebServer
 
 METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-HISTORY_PAGE, MAX_HISTORY_PAGE = 100, 1000
 
 
-class Routes:
+class LiveRoutes:
     def __init__(
-        self,
-        settings: ServerSettings,
-        access: Access,
-        hub: Hub,
-        history: History,
-        clips: ClipRecorder | None,
-        metrics: Metrics,
+        self, settings: ServerSettings, server: WebServer, access: Access, hub: Hub, clients: Clients, metrics: Metrics
     ) -> None:
-        self._settings, self._access, self._hub = settings, access, hub
-        self._history, self._clips, self._metrics = history, clips, metrics
-        self.clients = Clients(hub, history, metrics)
-        self._ingest = Ingest({name: stream.inbox for name, stream in hub.streams.items() if stream.settings.ingest})
+        self._settings, self._server, self._access = settings, server, access
+        self._hub, self._clients, self._metrics = hub, clients, metrics
 
-    async def route(self, request: Request, trusted: bool) -> Response | Handler:
-        query = Query(request)
-        match query.path.split("/")[1:]:
-            case ["healthz"]:
-                return self._health(trusted)
-            case ["livez"]:
-                is_stuck = "detection" in self._hub.problems
-                return respond_json(503 if is_stuck else 200, {"ok": not is_stuck, "streams": len(self._hub.streams)})
-            case ["metrics"]:
-                return respond(200, generate_latest(self._metrics.registry), METRICS_TYPE)
-            case ["events"]:
-                query.allow_only("label", "stream", "since", "scores", "spectrogram")
-                if self._is_crowded():
-                    raise Refusal(503, "too many clients; raise server.max_clients")
-                return partial(self._serve_events, Subscription.of(query, self._hub), query.number("since"))
-            case ["ingest"]:
-                return self._ingest.handler(query)
-            case ["history"]:
-                return await self._recent(query)
-            case ["login"]:
-                return respond_text(200, "logged in", {"Set-Cookie": self._access.login_cookie(request.headers)})
-            case ["clips", name]:
-                return respond_range(await self._clip(name), "audio/wav", header(request.headers, "Range"))
-            case [name] if page := page_file(name or "index.html"):
-                return page
-        raise Refusal(404, "there is no such page")
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/healthz", self._health),
+            web.get("/livez", self._liveness),
+            web.get("/metrics", self._scrape),
+            web.get("/events", self._events),
+            web.get("/ingest", Ingest(self._ingest_inboxes, self._settings.max_message_bytes).serve),
+            web.get("/login", self._log_in),
+            web.post("/logout", self._log_out),
+            web.get("/access", self._describe_access),
+            *page_routes(),
+        ]
 
-    def _is_crowded(self) -> bool:
-        return self._metrics.clients >= self._settings.max_clients
+    def _ingest_inboxes(self) -> dict[str, Inbox]:
+        return {name: stream.inbox for name, stream in self._hub.streams.items() if stream.settings.ingest}
 
-    async def _serve_events(self, subscription: Subscription, since: int | None, connection: ServerConnection) -> None:
-        if self._is_crowded():  # by handshakes that ran beside this one
-            await connection.close(CloseCode.TRY_AGAIN_LATER, "too many clients")
-        else:
-            await self.clients.serve(connection, subscription, since)
-
-    def _health(self, trusted: bool) -> Response:
+    async def _health(self, request: web.Request) -> web.Response:
         statuses, problems = self._hub.statuses.values(), self._hub.problems
         states = Counter(status["state"] for status in statuses)
         is_well = set(states) <= {"live", "paused"}
         counts = {"ok": is_well, "states": states, "problem_count": len(problems)}
-        details = {"streams": list(statuses), "problems": problems} if trusted else {}
-        return respond_json(200 if is_well else 503, {**counts, **details})
+        details = {"streams": list(statuses), "problems": problems} if VISITOR in request else {}
+        return respond_json({**counts, **details}, 200 if is_well else 503)
 
-    async def _recent(self, query: Query) -> Response:
-        query.allow_only("limit", "before")
-        limit = min(query.number("limit") or HISTORY_PAGE, MAX_HISTORY_PAGE)
-        before = query.number("before") or self._hub.seq + 1
-        try:
-            messages = await self._history.search(lambda reader: reader.messages(EVERYTHING, before, limit))
-        except DataError as error:
-            raise Refusal(503, str(error)) from None
-        ids = {message["id"] for message in messages}
-        clips = {each: f"clips/{each}.wav" for each in ids if self._clips and each in self._clips.folder}
-        return respond_json(200, {"messages": messages, "clips": clips, "more": len(messages) == limit})
+    async def _liveness(self, _request: web.Request) -> web.Response:
+        is_stuck = "detection" in self._hub.problems
+        return respond_json({"ok": not is_stuck, "streams": len(self._hub.streams)}, 503 if is_stuck else 200)
 
-    async def _clip(self, name: str) -> bytes:
-        event_id = name.removesuffix(".wav")
-        if self._clips and event_id in self._clips.folder:
-            with suppress(OSError):
-                return await self._clips.read(event_id)
-        raise Refusal(404, "there is no such clip; it may have made room for newer ones")
+    async def _scrape(self, _request: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(self._metrics.registry), headers={"Content-Type": METRICS_TYPE})
+
+    async def _events(self, request: web.Request) -> web.WebSocketResponse:
+        query = Query(request, "label", "stream", "since", "scores", "spectrogram", "held_back")
+        if self._metrics.clients >= self._settings.max_clients:
+            raise Refusal(503, "too many clients; raise server.max_clients")
+        subscription, since = Subscription.of(query, self._hub), query.number("since")
+        socket = new_websocket(request, self._settings.max_message_bytes)
+        await self._clients.serve(request, socket, subscription, since)
+        return socket
+
+    async def _log_in(self, request: web.Request) -> web.Response:
+        return respond_text(
+            200, "logged in", {"Set-Cookie": self._access.login_cookie(request.headers, request[VISITOR])}
+        )
+
+    async def _log_out(self, request: web.Request) -> web.Response:
+        if login := request[VISITOR].login:
+            self._access.log_out(login)
+            await self._server.close_websockets(WSCloseCode.POLICY_VIOLATION, login)
+            await asyncio.to_thread(self._access.logouts.save)
+        return respond_text(200, "logged out", {"Set-Cookie": self._access.ended_cookie(request.headers)})
+
+    async def _describe_access(self, request: web.Request) -> web.Response:
+        return respond_json({"may_write": request[VISITOR].may_write, "logged_in": bool(request[VISITOR].login)})
