@@ -14,7 +14,6 @@ from streamsed.detection.features import FrontEnd
 from streamsed.detection.session import graph_session, has_cuda_build
 from streamsed.training.checkpoint import Checkpoint
 from streamsed.training.export.exporter import export
-from streamsed.training.export.precision import to_fp16, to_int8
 from streamsed.training.networks.crnn import Crnn
 from streamsed.training.recipe_files import load_recipe
 
@@ -31,10 +30,8 @@ def untrained(name, shared, clips=1):
     return state, network, features.repeat(clips, axis=0)
 
 
-def exported(state, precision, features, provider="cpu"):
-    model = export(state, "student", Path(), winograd=precision != "fp16")
-    if precision != "fp32":
-        to_int8(model, features) if precision == "int8" else to_fp16(model)
+def exported(state, features, provider="cpu"):
+    model = export(state, "student", Path())
     run = graph_session(model, "0/window/", ["scores"], provider, 1)
     return lambda: run(features=features)[0]
 
@@ -47,13 +44,10 @@ def plain_form(network, features, device="cpu"):
 def window(shared):
     for name in FULL_SIZE:
         state, network, features = untrained(name, shared)
-        forms = {precision: exported(state, precision, features) for precision in ("fp32", "int8")}
-        plain = plain_form(network, features)
-        theirs = cpu_seconds(plain)
+        run, plain = exported(state, features), plain_form(network, features)
+        ours, theirs, gap = cpu_seconds(run), cpu_seconds(plain), float(np.abs(run() - plain()).max())
         show(f"window, {name}, plain torch", ms=1000 * theirs)
-        for precision, run in forms.items():
-            ours, gap = cpu_seconds(run), float(np.abs(run() - plain()).max())
-            show(f"window, {name}, {precision}", ms=1000 * ours, times_plain=theirs / ours, largest_gap=gap)
+        show(f"window, {name}, exported", ms=1000 * ours, times_plain=theirs / ours, largest_gap=gap)
 
 
 def cuda(shared):
@@ -62,9 +56,8 @@ def cuda(shared):
         return
     for name in FULL_SIZE:
         state, network, features = untrained(name, shared, CUDA_WINDOWS)
-        forms = {precision: exported(state, precision, features, "cuda") for precision in ("fp32", "fp16")}
         plain = plain_form(network, features, "cuda")
-        for form, run in {"plain torch": plain, **forms}.items():
+        for form, run in {"plain torch": plain, "exported": exported(state, features, "cuda")}.items():
             milliseconds = 1000 * float(np.median(timeit.repeat(run, number=1, repeat=7))) / CUDA_WINDOWS
             show(f"cuda, {name}, {form}", ms_per_window=milliseconds, largest_gap=float(np.abs(run() - plain()).max()))
 

@@ -13,7 +13,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("checkpoint", type=Path, metavar="CHECKPOINT", help="a checkpoint.pt, or the folder of a training run")
     add("--out", type=Path, required=True, metavar="M.onnx", help="the model file to write")
     add("--data", type=Path, metavar="DIR", help="the run's data, to tune and measure the model on")
-    add("--precision", choices=("fp32", "int8", "fp16"), default="fp32", help="int8 is for a CPU, fp16 for a GPU")
 
 
 def _export(arguments: argparse.Namespace) -> int:
@@ -31,7 +30,7 @@ def _export(arguments: argparse.Namespace) -> int:
     state = load_checkpoint(path)
     if arguments.data and isinstance(state.recipe.data, OwnSettings):
         state.complete_listing(Library(arguments.data, state.recipe.data.label_column).digest)
-    finished = finish_model(state, state.best_network, arguments.out, arguments.data, arguments.precision)
+    finished = finish_model(state, state.best_network, arguments.out, arguments.data)
     model = keep_classes(state.recipe, finished.model)
     save_model(model)
     print(report(model, state.recipe))

@@ -4,12 +4,11 @@ import torch
 
 from streamsed.detection.engine import Engine
 from streamsed.detection.features import FrontEnd
-from streamsed.detection.model import load_model, save_model
+from streamsed.detection.model import load_model
 from streamsed.errors import ModelError
 from streamsed.training.checkpoint import Checkpoint
 from streamsed.training.export import layers
 from streamsed.training.export.exporter import export, training_weights
-from streamsed.training.export.precision import to_fp16, to_int8
 from streamsed.training.networks.crnn import Crnn
 from streamsed.training.recipe_files import changed_recipe, load_recipe
 from streamsed.training.tasks.validation import window_scores
@@ -87,15 +86,3 @@ def test_a_bundled_model_holds_the_weights_to_go_on_from(name, tmp_path):
     state = Checkpoint(recipe, training["outputs"], {"student": weights}, 1)
     again, first = (hear(Engine(model, embed=True), demo()) for model in (export(state, "student", tmp_path), bundled))
     np.testing.assert_allclose(again.embeddings, first.embeddings, atol=0.05)
-
-
-@pytest.mark.parametrize(("precision", "tolerance"), [("fp16", 2e-3), ("int8", 0.03)])
-def test_narrow_precisions_stay_close(precision, tolerance, tmp_path):
-    state, _ = untrained("desed/tfd", "network.width=16")
-    model, clip = export(state, "student", tmp_path / "m.onnx", winograd=False), demo()[: 10 * RATE]
-    exact, size = hear(Engine(model, embed=True), clip), model.proto.ByteSize()
-    to_fp16(model) if precision == "fp16" else to_int8(model, [features_of(state, clip)])
-    save_model(model)
-    narrow = hear(Engine(load_model(model.path), embed=True), clip)
-    assert 0 < np.abs(narrow.embeddings - exact.embeddings).max() < tolerance
-    assert model.path.stat().st_size < size

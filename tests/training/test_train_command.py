@@ -163,10 +163,9 @@ def test_missing_and_unreadable_clips_are_reported_and_left_out(desed, tmp_path,
     assert metrics(tmp_path / "run")["evaluation"]["files_missing"] == ["Ytest00002_0.000_10.000.wav"]
 
 
-@pytest.mark.parametrize("precision", ["fp32", "int8", "fp16"])
-def test_export_makes_a_model_that_runs(unbroken, desed, tmp_path, precision):
+def test_export_makes_a_model_that_runs(unbroken, desed, tmp_path):
     out = tmp_path / "mine.onnx"
-    assert main(["export", str(unbroken), "--out", str(out), "--data", str(desed), "--precision", precision]) == 0
+    assert main(["export", str(unbroken), "--out", str(out), "--data", str(desed)]) == 0
     assert main(["tag", str(DEMO_RECORDING), "--model", str(out)]) == 0
 
 

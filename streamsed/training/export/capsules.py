@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import cast
 
 from streamsed.detection.features import FrontEndSettings
-from streamsed.training.export.graph import Graph, Map
+from streamsed.training.export.graph import Graph
 from streamsed.training.export.layers import array, contrast_planes, norm_affine
 from streamsed.training.export.timeline import ClipNodes
 from streamsed.training.networks.capsules import SQUASH_EPSILON, CapsNet, CapsuleBlock, SameConvolution
@@ -39,8 +39,7 @@ def _scaled(graph: Graph, network: CapsNet, front_end: FrontEndSettings) -> str:
     features = graph.input("features", front_end.channels, "frames", front_end.bands)
     if standardiser := network.standardiser:
         return graph("Div", graph("Sub", features, array(standardiser.mean)), array(standardiser.deviation))
-    x = Map(graph("Transpose", features, perm=[0, 2, 3, 1]), None, front_end.bands, front_end.channels)
-    return graph("Transpose", contrast_planes(x, ClipNodes(graph)).name, perm=[0, 3, 1, 2])
+    return graph("Transpose", contrast_planes(features, front_end, ClipNodes(graph), None).name, perm=[0, 3, 1, 2])
 
 
 def capsule_window(graph: Graph, network: CapsNet, front_end: FrontEndSettings) -> Graph:

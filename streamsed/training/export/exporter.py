@@ -115,18 +115,18 @@ def _stream_gap(model: Model, network: Network, kept: list[int]) -> float:
     return float(np.max(gaps))
 
 
-def _graphs(network: Network, member: TrainedMember, kept: list[int], winograd: bool, name: str) -> ModelProto:
+def _graphs(network: Network, member: TrainedMember, kept: list[int], name: str) -> ModelProto:
     if isinstance(network, CapsNet):
         weights: dict[str, TensorProto] = {}
         return assemble([capsule_window(Graph(f"{PREFIX}window/", weights), network, member.front_end)], weights, name)
     assert isinstance(network, Crnn)
     frames = member.span_steps * member.frames_per_step if member.whole_clips else None
-    written = MemberGraphs(network, member.front_end, kept, PREFIX, frames, winograd)
+    written = MemberGraphs(network, member.front_end, kept, PREFIX, frames)
     return assemble(written.graphs, written.weights, name)
 
 
 @torch.no_grad()
-def export(state: Checkpoint, name: str, path: Path, winograd: bool = True, last: bool = False) -> Model:
+def export(state: Checkpoint, name: str, path: Path, last: bool = False) -> Model:
     """The best weights of the network `name` as an untuned model, which the caller saves at `path`.
 
     With `last`, it takes the last weights instead. Further classes are off by default.
@@ -135,7 +135,7 @@ def export(state: Checkpoint, name: str, path: Path, winograd: bool = True, last
     recipe, network = state.recipe, state.network(weights).eval()
     classes = recipe.published_classes
     member, kept = _member(state, network, classes), [state.outputs.index(label) for label in classes]
-    proto = _graphs(network, member, kept, winograd, recipe.name)
+    proto = _graphs(network, member, kept, recipe.name)
     for key, tensor in weights.items():
         if key.startswith(PROJECTOR):
             continue

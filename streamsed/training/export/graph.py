@@ -1,12 +1,12 @@
-"""Writes layers as ONNX nodes. Maps are channels-last, so that a convolution is one Gather and one matrix product."""
+"""Writes layers as ONNX nodes. Maps are channels-last, so that mixed kernels apply as a Gather and a matrix product."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import onnx
 from numpy.typing import ArrayLike
 
+from streamsed.arrays import Floats
 from streamsed.onnx_nodes import NodeWriter, Operand
 
 
@@ -24,10 +24,6 @@ class Map:
 
 
 class Graph(NodeWriter):
-    def __init__(self, prefix: str, weights: dict[str, onnx.TensorProto], winograd: bool = False) -> None:
-        super().__init__(prefix, weights)
-        self.winograd = winograd
-
     def split(self, x: Map, channels: Sequence[int]) -> list[Map]:
         if len(channels) == 1:
             return [x]
@@ -51,6 +47,14 @@ class Graph(NodeWriter):
         else:
             shape = self("Concat", self("Shape", x.name, end=1), [-1, x.bands, outputs], axis=0)
         return Map(self("Reshape", rows, shape), x.frames, x.bands, outputs)
+
+    def convolve(self, x: Map, kernel: Floats, bias: Floats, stride: tuple[int, int], relu: bool) -> Map:
+        """`kernel` is (3, 3, inputs, outputs), and `x` is already padded in time. ONNX Runtime fuses the transposes."""
+        planes = self("Transpose", x.name, perm=[0, 3, 1, 2])
+        y = self("Conv", planes, kernel.transpose(3, 2, 0, 1), bias, pads=[0, 1, 0, 1], strides=stride)
+        y = self("Transpose", self("Relu", y) if relu else y, perm=[0, 2, 3, 1])
+        frames = None if x.frames is None else len(range(0, x.frames - 2, stride[0]))
+        return Map(y, frames, len(range(0, x.bands, stride[1])), len(bias))
 
     def patches(
         self,

@@ -36,7 +36,6 @@ class MemberGraphs:
         kept: Sequence[int],
         prefix: str,
         frames: int | None,
-        winograd: bool,
     ) -> None:
         self._network, self._settings, self._front_end = network, network.settings, front_end
         self._kept, self._classes = kept, len(kept)
@@ -46,7 +45,7 @@ class MemberGraphs:
         if self._settings.causal:
             self.graphs = [self._step(), self._refresh(), self._block()]
         else:
-            self.graphs = [self._window(Graph(f"{prefix}window/", self.weights, winograd), frames)]
+            self.graphs = [self._window(self._graph("window"), frames)]
 
     def _graph(self, name: str) -> Graph:
         return Graph(f"{self._prefix}{name}/", self.weights)
@@ -54,17 +53,9 @@ class MemberGraphs:
     def _trunk(self, frames: int | None, timeline: TimelineNodes, branch_nodes: BranchNodes) -> Map:
         """Gives the embedding as an output, and returns the GRU's states."""
         graph, network = timeline.graph, self._network
-        channels, bands = self._front_end.channels, self._front_end.bands
-        features = graph.input("features", channels, frames or "frames", bands)
-        if channels == 1:
-            x = Map(graph("Reshape", features, [0, -1, bands, 1]), frames, bands, 1)
-        else:
-            x = Map(graph("Transpose", features, perm=[0, 2, 3, 1]), frames, bands, channels)
-        x = (
-            layers.contrast_planes(x, timeline)
-            if self._settings.scaling == "contrast"
-            else layers.minmax_plane(graph, x)
-        )
+        features = graph.input("features", self._front_end.channels, frames or "frames", self._front_end.bands)
+        planes = layers.contrast_planes if self._settings.scaling == "contrast" else layers.minmax_plane
+        x = planes(features, self._front_end, timeline, frames)
         if network.stem:
             (x,) = layers.convolutions([(network.stem, None)], x, timeline)
         per_step, maps = self._settings.frames_per_step, []

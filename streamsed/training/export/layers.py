@@ -8,13 +8,15 @@ import torch
 from torch import nn
 
 from streamsed.arrays import Floats
+from streamsed.detection.features import FrontEndSettings
 from streamsed.training.export.graph import Graph, Map
 from streamsed.training.export.timeline import CarryNodes, TimelineNodes
-from streamsed.training.export.winograd import convolve_in_tiles, tile_for
 from streamsed.training.networks import scaling
 from streamsed.training.networks.convolution import Convolution
 from streamsed.training.networks.crnn import ConvBlock
 from streamsed.training.networks.dynamic import DynamicBranch
+
+FEW_BANDS = 8  # a live step has so few places on these that Conv is slow, unless it has x86's blocked kernels
 
 Affine = tuple[Floats, Floats]  # a scale and a shift for each channel
 # Writes a block's dynamic branches, given their input and their folded kernels.
@@ -52,37 +54,39 @@ def convolutions(
     folded = [_folded(each.layer, affine) for each, affine in layers]
     weights, bias = (np.concatenate(parts, axis=-1) for parts in zip(*folded, strict=True))
     padded = timeline.pad(first, x, 1, first.stride[0])
-    if graph.winograd and first.stride == (1, 1) and (tile := tile_for(padded)):
-        y = convolve_in_tiles(graph, padded, weights.reshape(3, 3, x.channels, -1), tile)
-        biased = graph("Add", y.name, bias)
-        y = y.named(graph("Relu", biased) if relu else biased)
-    else:
+    if isinstance(timeline, CarryNodes) and x.bands <= FEW_BANDS:
         y = graph.linear(graph.patches(padded, (3, 3), first.stride), weights, bias, relu)
+    else:
+        y = graph.convolve(padded, weights.reshape(3, 3, x.channels, -1), bias, first.stride, relu)
     return graph.split(y, [each.layer.out_channels for each, _ in layers])
 
 
-def contrast_planes(x: Map, timeline: TimelineNodes) -> Map:
+def contrast_planes(features: str, front_end: FrontEndSettings, timeline: TimelineNodes, frames: int | None) -> Map:
+    """The bands stay innermost until the end, as ONNX Runtime is many times slower along an axis of length 1."""
     graph = timeline.graph
-    power = graph("Exp", x.name)
-    mean = graph("ReduceMean", power, [2])
+    power = graph("Exp", graph("Transpose", features, perm=[0, 2, 1, 3]))
+    mean = graph("ReduceMean", power, [3])
     floored, level = graph("Log", graph("Add", power, graph("Mul", mean, scaling.DEPTH))), graph("Log", mean)
     shape = graph("Sub", floored, graph("Add", level, scaling.SHAPE_CENTRE))
     # The sigmoid is written out, as ONNX Runtime's own is too coarse near 0 to divide by.
     quiet = graph("Exp", graph("Mul", graph("Sub", scaling.FAINTEST, level), 2.0))
     heard = graph("Reciprocal", graph("Add", quiet, 1.0))
-    weighted = replace(x, name=graph.join([graph("Mul", floored, heard), heard], axis=2), bands=x.bands + 1)
-    means = timeline.background("background", weighted)
-    rise = graph("Sub", floored, graph("Div", graph.cut(means, 2, 0, -1), graph.cut(means, 2, -1)))
+    weighted = graph.join([graph("Mul", floored, heard), heard], axis=3)
+    means = timeline.background("background", Map(weighted, frames, front_end.channels, front_end.bands + 1))
+    rise = graph("Sub", floored, graph("Div", graph.cut(means, 3, 0, -1), graph.cut(means, 3, -1)))
     squashed = graph("Tanh", graph("Mul", rise, 1 / scaling.RISE_SPREAD))
     planes = [graph("Mul", shape, 1 / scaling.SHAPE_SPREAD), graph("Mul", squashed, scaling.RISE_GAIN)]
-    return replace(x, name=graph.join(planes, axis=3), channels=2 * x.channels)
+    channels_last = graph("Transpose", graph.join(planes, axis=2), perm=[0, 1, 3, 2])
+    return Map(channels_last, frames, front_end.bands, 2 * front_end.channels)
 
 
-def minmax_plane(graph: Graph, x: Map) -> Map:
-    x = x.named(graph("Max", x.name, graph("Sub", graph("ReduceMax", x.name, [1, 2, 3]), scaling.MINMAX_DEPTH)))
-    lowest, highest = graph("ReduceMin", x.name, [1]), graph("ReduceMax", x.name, [1])
+def minmax_plane(features: str, front_end: FrontEndSettings, timeline: TimelineNodes, frames: int | None) -> Map:
+    graph = timeline.graph
+    floored = graph("Max", features, graph("Sub", graph("ReduceMax", features, [1, 2, 3]), scaling.MINMAX_DEPTH))
+    lowest, highest = graph("ReduceMin", floored, [2]), graph("ReduceMax", floored, [2])
     spread = graph("Add", graph("Sub", highest, lowest), scaling.MINMAX_EPSILON)
-    return x.named(graph("Div", graph("Sub", x.name, lowest), spread))
+    channels_last = graph("Transpose", graph("Div", graph("Sub", floored, lowest), spread), perm=[0, 2, 3, 1])
+    return Map(channels_last, frames, front_end.bands, front_end.channels)
 
 
 def block_nodes(block: ConvBlock, x: Map, timeline: TimelineNodes, dynamic: DynamicNodes) -> Map:

@@ -1,39 +1,31 @@
 """What follows training: export, tuning, and the figures, measured the way that `evaluate` measures them."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from streamsed.arrays import Floats
 from streamsed.detection.engine import Engine
-from streamsed.detection.features import FrontEnd
 from streamsed.detection.model import Model
 from streamsed.detection.options import StreamOptions
-from streamsed.detection.scorer import mirror_pad
-from streamsed.errors import UsageError
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.pairing import Truth
 from streamsed.evaluation.results import evaluate
-from streamsed.recordings.inputs import find_recordings
 from streamsed.recordings.labelled import from_audio, labelled_recordings
 from streamsed.teaching.reference import with_reference_sounds
 from streamsed.training.checkpoint import Checkpoint
 from streamsed.training.data.bank import clips_in, kinds_in
 from streamsed.training.data.datasets import dev_set
 from streamsed.training.data.desed import locate
-from streamsed.training.data.reading import read_features
 from streamsed.training.data.settings import BankSettings, DesedSettings, TutSettings
 from streamsed.training.data.tut import fold_list
 from streamsed.training.export.exporter import export
-from streamsed.training.export.precision import to_fp16, to_int8
 from streamsed.training.finishing.bank_tuning import tune_on_bank
 from streamsed.training.recipe import Recipe
 from streamsed.tuning.defaults import tune_model
 
-CALIBRATION_WINDOWS = 32
 LAST_CYCLE_NOTE = (
     "Its thresholds and its AP are those of the network before the last steps of its training, "
     "which added the collections that had been held out."
@@ -55,15 +47,6 @@ def _figures(model: Model, labels: Path, audio: Path, classes: Sequence[str]) ->
     return figures | {"files_missing": truth.missing}
 
 
-def _calibration_windows(model: Model, audio: Path) -> Iterator[Floats]:
-    (member,) = model.card.trained_members
-    front_end, frames = FrontEnd(member.front_end), member.span_steps * member.frames_per_step
-    recordings = list(find_recordings([audio]))
-    for recording in recordings[:: max(1, len(recordings) // CALIBRATION_WINDOWS)]:
-        features = read_features(recording.path, front_end)
-        yield mirror_pad(features, frames)[:, :frames]
-
-
 def _labelled_sets(recipe: Recipe, folder: Path, scratch: Path) -> tuple[tuple[Path, Path], tuple[Path, Path]]:
     """The labels and audio to fit on, and those to measure on."""
     data = recipe.data
@@ -80,17 +63,6 @@ def _recordings(labels: Path, audio: Path, classes: Sequence[str]) -> Recordings
     """The labels of each recording, by its whole path."""
     truth = Truth(labels, None, {}, skip_missing=False)
     return {str(each.path): truth.labels[name] for name, each in labelled_recordings(truth, audio, classes).items()}
-
-
-def _check_precision(recipe: Recipe, precision: str, folder: Path | None) -> None:
-    if precision != "fp32" and recipe.network.causal:
-        raise UsageError(
-            f"{precision} is for windowed networks: rounding would make a stream's steps and blocks differ"
-        )
-    if precision != "fp32" and recipe.network.kind == "capsules":
-        raise UsageError(f"a capsule network has no {precision} form: leave --precision out")
-    if precision == "int8" and not folder:
-        raise UsageError("int8 takes its scales from real sound: give the run's --data")
 
 
 def _with_tuning_of(tuned: Model, model: Model) -> Model:
@@ -111,24 +83,16 @@ def measure(model: Model, recipe: Recipe, folder: Path, scratch: Path, by_class:
     return replace(model, card=replace(model.card, evaluation=figures))
 
 
-def finish_model(state: Checkpoint, name: str, path: Path, folder: Path | None, precision: str = "fp32") -> Finished:
+def finish_model(state: Checkpoint, name: str, path: Path, folder: Path | None) -> Finished:
     """The network `name` as a model, not yet saved. With the run's data in `folder`, it is tuned and measured."""
     recipe = state.recipe
-    _check_precision(recipe, precision, folder)
-    models = [
-        export(state, name, path, precision != "fp16", last)
-        for last in ([False, True] if state.has_last_cycle else [False])
-    ]
-    for each in models if precision == "fp16" else ():
-        to_fp16(each)
+    models = [export(state, name, path, last) for last in ([False, True] if state.has_last_cycle else [False])]
     if not folder:
         log.info("Every threshold is 0.5, and the card has no figures: --data adds what `train` would")
         return Finished(models[-1], None)
     with TemporaryDirectory() as temporary:
         scratch, model = Path(temporary), models[0]
         labels, audio = _labelled_sets(recipe, folder, scratch)[0]
-        for each in models if precision == "int8" else ():
-            to_int8(each, _calibration_windows(each, audio))
         by_class: ByClass = {}
         if recipe.tuning:
             log.info("Tuning the thresholds")
