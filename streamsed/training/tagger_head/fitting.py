@@ -1,7 +1,7 @@
 """Fits how a tagger bears out a network: its share of the say, and each class's thresholds."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,7 +27,7 @@ from streamsed.training.finishing.unmixed import UnmixedClips, event_counts, pea
 from streamsed.training.tagger_head.examples import CLASSES
 from streamsed.training.tagger_head.recipe import HeadRecipe
 
-SHARES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+SHARES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 CLEAR_GAIN = 0.005  # of mean AP: for less, the network keeps its say, as it has the better timing
 THRESHOLDS = expit(np.arange(-1.5, 1.51, 0.1))
 BLUR_STEPS = 4.0  # each threshold is judged with its neighbours, so that a few clips do not decide
@@ -42,18 +42,29 @@ def _mixer(model: Model, paths: Sequence[Path]) -> AlignedScores:
     )
 
 
-def _with_share(card: Card, share: float) -> Card:
+def _with_shares(card: Card, shares: Mapping[str, float]) -> Card:
     network, tagger = card.members
-    return replace(card, members=(network, replace(tagger, weight=share / (1 - share), class_weights=())))
+    odds = tuple(shares[label] / (1 - shares[label]) for label in tagger.classes)
+    return replace(card, members=(network, replace(tagger, weight=1.0, class_weights=odds)))
 
 
-def _best_share(card: Card, clips: UnmixedClips, mixer: AlignedScores) -> float:
-    means = []
-    for share in SHARES:
-        peaks = peaks_of(mixer.fuse(_with_share(card, share)), CLASSES)
-        means.append(np.mean([*clips.average_precisions(peaks, card.members[0].classes).values()]))
-        log.info("With a share of %g, the mean AP is %.3f", share, means[-1])
-    return next(share for share, mean in zip(SHARES, means, strict=True) if mean >= max(means) - CLEAR_GAIN)
+def _best_shares(card: Card, clips: UnmixedClips, scores: AlignedScores) -> dict[str, float]:
+    """One for the network's further classes, which it knows less well, and one for the rest."""
+    network = card.trained_members[0]
+    further = network.training["recipe"]["further_classes"]
+    precisions = [
+        clips.average_precisions(
+            peaks_of(scores.fuse(_with_shares(card, dict.fromkeys(CLASSES, share))), CLASSES), network.classes
+        )
+        for share in SHARES
+    ]
+    shares = {}
+    for group in ([label for label in CLASSES if label not in further], further):
+        means = [np.mean([own[label] for label in group if label in own] or [0]) for own in precisions]
+        log.info("Mean AP by the tagger's share: %s", dict(zip(SHARES, np.round(means, 3).tolist(), strict=True)))
+        best = next(share for share, mean in zip(SHARES, means, strict=True) if mean >= max(means) - CLEAR_GAIN)
+        shares |= dict.fromkeys(group, best)
+    return shares
 
 
 def _clip_errors(
@@ -79,7 +90,7 @@ def _scene_errors(
 def fit_classes(model: Model, network: Card, recipe: HeadRecipe, bank: Path) -> dict[str, ClassFit]:
     """`model` is `network` with the tagger and a head, and neither was trained on the held-out collections.
 
-    The share is fitted on those alone. They lack some classes, so thresholds also go by the dev clips and scenes.
+    The shares are fitted on those alone. They lack some classes, so thresholds also go by the dev clips and scenes.
     """
     members = tuple(member.only(CLASSES) for member in model.card.members)
     model = replace(model, card=replace(model.card, classes=CLASSES, members=members))
@@ -89,12 +100,12 @@ def fit_classes(model: Model, network: Card, recipe: HeadRecipe, bank: Path) -> 
         str(bank / "dev_scenes/audio" / name): own for name, own in read_labels(bank / "dev_scenes/labels.tsv").items()
     }
     mixers = [_mixer(model, paths) for paths in (held_out.paths, dev.paths, [*map(Path, truth)])]
-    share = _best_share(model.card, held_out, mixers[0])
-    *clip_scores, scenes = (mixer.fuse(_with_share(model.card, share)) for mixer in mixers)
+    shares = _best_shares(model.card, held_out, mixers[0])
+    *clip_scores, scenes = (mixer.fuse(_with_shares(model.card, shares)) for mixer in mixers)
     hours = sum(sum(score_set.durations.values()) for score_set in (*clip_scores, scenes)) / SECONDS_PER_HOUR
     in_scenes, fits = {sound.label for sounds in truth.values() for sound in sounds}, {}
     for label in CLASSES:
-        own = network.decoder.get(label)
+        own, share = network.decoder.get(label), shares[label]
         bars = THRESHOLDS if own is None else (THRESHOLDS / own.threshold ** (1 - share)) ** (1 / share)
         candidates = [ClassFit(share, bar, recipe.early_odds) for bar in bars.round(4).tolist()]
         trials = [decoder_with(own, each) for each in candidates]
