@@ -8,7 +8,7 @@ network:
 data:
   batch_size: 14
 optimiser:
-  steps: 10000
+  steps: 6000
   last_cycle_share: 0.12
   rate: 0.0015
 validate_every: 2200

@@ -17,7 +17,6 @@ optimiser:
 validate_every: 2000
 tuning:
   median_lengths: [3, 5, 7, 9]
-  lowest_threshold: 0.4
   delay_cost: 0.55
   release_odds: 2.5
   steady: [blender, frying, running_water, siren, vacuum_cleaner, music]

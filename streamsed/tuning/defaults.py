@@ -25,7 +25,7 @@ from streamsed.recordings.score_set import SPLICED, ScoreSet
 from streamsed.recordings.scoring import score_paths
 from streamsed.tuning.targets import Targets
 
-THRESHOLDS = expit(np.arange(-0.6, 4.3, 0.3)).round(3)
+THRESHOLDS = expit(np.arange(-1.8, 4.3, 0.3)).round(3)
 EARLY_HEADROOMS = (2.0, 1.4, 1.0, 0.7, 0.4)  # 1 - early threshold, as a share of 1 - threshold
 FALSE_ALARM_COSTS = np.geomspace(0.002, 1, 120)  # where finding every event of a class is worth 1
 FRAGMENT_COST = 0.5

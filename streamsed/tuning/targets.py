@@ -20,4 +20,4 @@ class Targets:
     timing: dict[str, tuple[float, float]] = field(
         default_factory=dict
     )  # a class's least time and longest dip, by hand
-    lowest_threshold: float = 0.0  # a few recordings, all told apart with ease, would otherwise get the lowest of all
+    lowest_threshold: float = 0.35  # a few recordings, all told apart with ease, would otherwise get a very low one

@@ -92,7 +92,8 @@ def tune_on_bank(model: Model, recipe: Recipe, bank: Path, scratch: Path) -> tup
         in_extra = scores.only(extra.truth)
         events = replay_events(in_extra, {label: model.card.decoder[label] for label in lacking})
         for label, own in event_figures(only_lacking, events, lacking, in_extra.durations).by_class.items():
-            figures[label] = own | figures.get(label, {})
+            known = {key: value for key, value in own.items() if not np.isnan(value)}
+            figures[label] = known | figures.get(label, {})
     weak = _weak_classes(recipe, clips, precisions)
     card = replace(
         model.card,
