@@ -1,5 +1,6 @@
-// A spectrogram above one lane for each label: its score, its threshold as a dashed line, and its events.
+// A spectrogram above lanes, each with a label's score, its threshold as a dashed line, and its events.
 
+import { spoken } from "./dom.js";
 import { Spectrogram } from "./spectrogram.js";
 
 const SECONDS = 20, TICK_SECONDS = 5;
@@ -8,18 +9,40 @@ const style = getComputedStyle(document.documentElement);
 const colour = Object.fromEntries(
   ["page", "text", "faint", "score", "event"].map((name) => [name, style.getPropertyValue(`--${name}`)]));
 
-export const spoken = (label) => label.replaceAll("_", " ");
+// Folded, it has this many lanes however many labels stir, so that nothing below it moves.
+export const FOLDED_LANES = 5;
+const STIRRING = 0.5; // of a label's threshold
 
 export class Timeline {
-  #canvas; #thresholds; #spectrogram; #batches; #events; #now;
+  showsAll = false;
+  latestLabel; // of the last event
+  #canvas; #spectrogram; #batches; #events; #now;
+  #thresholds = {};
+  #slots = []; // the folded lanes: each has a label, and when that last stirred
   #isScheduled = false;
 
-  constructor(canvas, thresholds) {
+  constructor(canvas) {
     this.#canvas = canvas;
-    this.#thresholds = Object.entries(thresholds);
-    canvas.style.height = `${PICTURE + GAP + LANE * this.#thresholds.length + AXIS}px`;
     this.clear();
     new ResizeObserver(() => this.#schedule()).observe(canvas);
+  }
+
+  setThresholds(thresholds) {
+    this.#thresholds = thresholds;
+    this.#slots = this.#slots.filter(({ label }) => label in thresholds);
+    if (!(this.latestLabel in thresholds)) this.latestLabel = undefined;
+  }
+
+  showAll(showsAll) {
+    const count = Object.keys(this.#thresholds).length;
+    this.showsAll = showsAll;
+    this.#canvas.style.height = `${PICTURE + GAP + LANE * (showsAll ? count : Math.min(count, FOLDED_LANES)) + AXIS}px`;
+    this.#schedule();
+  }
+
+  get lanes() {
+    const labels = Object.keys(this.#thresholds);
+    return this.showsAll || labels.length <= FOLDED_LANES ? labels : this.#slots.map(({ label }) => label);
   }
 
   clear() {
@@ -34,6 +57,10 @@ export class Timeline {
   }
 
   addScores(message) {
+    if (message.edges[0] < this.#batches.at(-1)?.edges[0]) this.clear(); // the stream's clock has begun anew
+    for (const [label, row] of Object.entries(message.scores)) {
+      if (Math.max(...row) > STIRRING * this.#thresholds[label]) this.#giveLane(label, 0);
+    }
     this.#batches.push(message);
     while (this.#batches[0].edges.at(-1) < message.edges[0] - SECONDS) this.#batches.shift();
   }
@@ -41,8 +68,18 @@ export class Timeline {
   addEvent(event) {
     if (event.reason === "crash") return; // it is on the clock of an earlier run
     this.#events.set(event.id, event);
+    if (event.label in this.#thresholds) this.#giveLane((this.latestLabel = event.label), SECONDS);
     for (const [id, { offset }] of this.#events) if (offset < event.onset - SECONDS) this.#events.delete(id);
     this.#schedule();
+  }
+
+  /** It takes the lane that has been still for longest. An event keeps its lane for `seconds` more. */
+  #giveLane(label, seconds) {
+    const now = performance.now() / 1000, slots = this.#slots;
+    let slot = slots.find((each) => each.label === label);
+    if (!slot && slots.length < FOLDED_LANES) slots.push((slot = { stirred: 0 }));
+    slot ??= slots.reduce((a, b) => (a.stirred <= b.stirred ? a : b));
+    if (slot.label === label || slot.stirred < now + seconds) Object.assign(slot, { label, stirred: Math.max(slot.stirred, now + seconds) });
   }
 
   #schedule() {
@@ -79,18 +116,20 @@ export class Timeline {
     }
     context.textAlign = "right";
     context.translate(0, PICTURE + GAP);
-    for (const [label, threshold] of this.#thresholds) {
-      this.#drawLane(context, label, threshold, x, width);
+    canvas.dataset.lanes = this.lanes;
+    if (!this.lanes.length) context.fillText("Labels appear here as they are heard", NAMES + width, LANE / 2);
+    for (const label of this.lanes) {
+      this.#drawLane(context, label, this.#thresholds[label], x, width);
       context.translate(0, LANE);
     }
   }
 
   #drawLane(context, label, threshold, x, width) {
     const height = LANE - LANE_GAP, y = (score) => height * (1 - score);
-    const events = [...this.#events.values()].filter((event) => event.label === label);
+    const events = [...this.#events.values()].filter((event) => event.label === label && !event.held_back);
     const spans = new Path2D(), scores = new Path2D();
     for (const { onset, offset = this.#now } of events) spans.rect(x(onset), 0, x(offset) - x(onset), height);
-    for (const { edges, scores: { [label]: row } } of this.#batches) {
+    for (const { edges, scores: { [label]: row = [] } } of this.#batches) {
       row.forEach((score, frame) => {
         if (score > 0.01) scores.rect(x(edges[frame]), y(score), x(edges[frame + 1]) - x(edges[frame]), height * score);
       });
@@ -122,6 +161,6 @@ export class Timeline {
     const isInView = events.some((event) => event.offset > this.#now - SECONDS);
     context.fillStyle = isSounding ? colour.event : isInView ? colour.text : colour.faint;
     context.fillText(spoken(label), NAMES - GAP, height / 2, NAMES - GAP);
-    context.fillText(this.#batches.at(-1)?.scores[label].at(-1).toFixed(2) ?? "", NAMES + width + FIGURES, height / 2);
+    context.fillText(this.#batches.at(-1)?.scores[label]?.at(-1).toFixed(2) ?? "", NAMES + width + FIGURES, height / 2);
   }
 }
