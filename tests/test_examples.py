@@ -5,9 +5,9 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.service import sounds
-from tests.service.listener import ALWAYS, Listener
-from tests.service.servers import WAIT_SECONDS, free_port, wait_for
+from support.service import sounds
+from support.service.listener import ALWAYS, Listener
+from support.service.servers import WAIT_SECONDS, free_port, wait_for
 
 CLIENT = Path(__file__).parents[1] / "examples" / "resuming_client.py"
 SETTINGS = {**ALWAYS, "streams": {"hall": {"ingest": True}}, "history": {"path": "events.db"}}

@@ -15,8 +15,8 @@ import streamsed
 from benchmarks.service_cases.load import STARTS, file_flags, long_sound, wait_until_live
 from streamsed.audio.sources import BLOCK_SECONDS
 from streamsed.service.messages import unix_seconds
-from tests.service import sounds
-from tests.service.listener import Listener, matching
+from support.service import sounds
+from support.service.listener import Listener, matching
 
 
 def _percentiles(seconds):

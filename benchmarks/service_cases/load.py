@@ -12,9 +12,9 @@ import psutil
 from websockets.exceptions import ConnectionClosed
 
 from streamsed.audio.sources import BLOCK_SECONDS
-from tests.service import sounds
-from tests.service.listener import Listener, matching
-from tests.service.servers import Camera, RtspServer, SoundServer, program
+from support.service import sounds
+from support.service.listener import Listener, matching
+from support.service.servers import Camera, RtspServer, SoundServer, program
 
 SETTLE_SECONDS = 2
 # Files and senders take turns with this many different starts, so that their events do not all come at once.

@@ -18,8 +18,8 @@ from streamsed.detection.stored import with_arrays
 from streamsed.errors import ModelError
 from streamsed.importing import downloads, sources, tflite_graph
 from streamsed.importing.tagger import Hints
+from support.service.servers import free_port
 from tests.importing.taggers import NAMES, onnx_tagger, scene, tflite_convolutional, tflite_tones, transformers_folder
-from tests.service.servers import free_port
 
 
 @pytest.fixture

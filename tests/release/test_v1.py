@@ -15,8 +15,8 @@ import streamsed
 from streamsed.cli.main import main
 from streamsed.detection.model import load_model, save_model
 from streamsed.tagging.job import Outcome
+from support.service.listener import Listener
 from tests.release.inputs import RATE, TAG_ARGUMENTS, make_scene, write_archive, write_bank, write_scene
-from tests.service.listener import Listener
 
 V1 = Path(__file__).with_name("v1")
 EXPECTED = json.loads((V1 / "expected.json").read_text())

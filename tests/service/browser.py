@@ -4,7 +4,7 @@ import os
 
 from selenium import webdriver
 
-from tests.service.servers import program
+from support.service.servers import program
 
 FLAGS = (
     "--headless",

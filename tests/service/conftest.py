@@ -3,9 +3,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.service import sounds
-from tests.service.listener import Listener
-from tests.service.servers import MissingProgram
+from support.service import sounds
+from support.service.listener import Listener
+from support.service.servers import MissingProgram
 
 
 @pytest.hookimpl(wrapper=True)

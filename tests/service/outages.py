@@ -4,7 +4,7 @@ import time
 from contextlib import contextmanager
 
 from streamsed.service.messages import unix_seconds
-from tests.service.listener import matching
+from support.service.listener import matching
 
 PROMISED_SECONDS = 10
 

@@ -20,10 +20,10 @@ from streamsed.audio.media import read_audio
 from streamsed.audio.network import SCHEMES, NetworkSource
 from streamsed.audio.urls import SecretUrl
 from streamsed.errors import AudioError, SettingsError
-from tests.service.listener import ALWAYS, run
+from support.service.listener import ALWAYS, run
+from support.service.servers import Camera, RtspServer, free_port, self_signed
 from tests.service.mock_camera import MICROPHONE, NO_ANSWER, TALK_BACK, VIDEO, MockCamera
 from tests.service.outages import outage
-from tests.service.servers import Camera, RtspServer, free_port, self_signed
 
 
 def test_the_rtsp_server_is_killed_frozen_and_restarted(listen, running, tmp_path, speech_file):

@@ -12,9 +12,9 @@ import yaml
 from streamsed.errors import SettingsError
 from streamsed.service.settings import Rule
 from streamsed.settings_files import checked
-from tests.service import sounds
-from tests.service.listener import ALWAYS, matching, receive, run
-from tests.service.servers import broker, wait_for
+from support.service import sounds
+from support.service.listener import ALWAYS, matching, receive, run
+from support.service.servers import broker, wait_for
 from tests.service.test_mqtt import Subscriber, hum_into
 from tests.service.test_verdicts import labels_heard, scene
 from tests.teaching.sounds import chime, in_room

@@ -15,9 +15,9 @@ import pytest
 import streamsed
 from streamsed.service.messages import unix_seconds
 from streamsed.signals import STOP_SIGNALS
-from tests.service import sounds
-from tests.service.listener import ALWAYS_FLAGS, STREAMSED, environment, fetch, matching, receive, run
-from tests.service.servers import WAIT_SECONDS, free_port, program, wait_for
+from support.service import sounds
+from support.service.listener import ALWAYS_FLAGS, STREAMSED, environment, fetch, matching, receive, run
+from support.service.servers import WAIT_SECONDS, free_port, program, wait_for
 
 RAW = ("--source", "-", "--raw", "s16le:16000:1")
 

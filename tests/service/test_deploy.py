@@ -11,9 +11,9 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
-from tests.service import sounds
-from tests.service.listener import ALWAYS, fetch
-from tests.service.servers import REPOSITORY, WAIT_SECONDS, Server, free_port, program, wait_for
+from support.service import sounds
+from support.service.listener import ALWAYS, fetch
+from support.service.servers import REPOSITORY, WAIT_SECONDS, Server, free_port, program, wait_for
 
 DEPLOY = REPOSITORY / "deploy"
 

@@ -26,9 +26,9 @@ from streamsed.service.storage.history import History
 from streamsed.service.storage.history_file import HistoryFile
 from streamsed.service.storage.location import Location
 from streamsed.service.web.clients import Clients, Subscription
-from tests.service import sounds
-from tests.service.listener import ALWAYS, matching, receive, run
-from tests.service.servers import WAIT_SECONDS
+from support.service import sounds
+from support.service.listener import ALWAYS, matching, receive, run
+from support.service.servers import WAIT_SECONDS
 
 SETTINGS = {**ALWAYS, "streams": {"hall": {"ingest": True}}, "history": {"path": "events.db"}}
 HUM = sounds.noise(1).tobytes()

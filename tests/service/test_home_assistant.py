@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.service.servers import REPOSITORY, program
+from support.service.servers import REPOSITORY, program
 
 
 @pytest.mark.skipif("STREAMSED_TEST_HASS" not in os.environ, reason="opt in with scripts/install-home-assistant")

@@ -10,10 +10,10 @@ from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, Thread
 
 import pytest
 
-from tests.service import sounds
-from tests.service.listener import ALWAYS, matching, run
+from support.service import sounds
+from support.service.listener import ALWAYS, matching, run
+from support.service.servers import program, self_signed
 from tests.service.mock_camera import MICROPHONE, TALK_BACK, MockCamera
-from tests.service.servers import program, self_signed
 
 BYTES_PER_SECOND, TITLE_EVERY_BYTES = 4000, 1000
 

@@ -14,10 +14,10 @@ from streamsed.errors import SettingsError
 from streamsed.service.assembly import ModelCache, Plan, assemble
 from streamsed.service.inputs import inputs_of_settings
 from streamsed.service.settings import load_settings
+from support.service import sounds
+from support.service.listener import matching, receive
+from support.service.servers import broker
 from tests.altered_models import with_class_off
-from tests.service import sounds
-from tests.service.listener import matching, receive
-from tests.service.servers import broker
 from tests.service.test_mqtt import Subscriber
 from tests.tagging.commands import rows
 

@@ -18,10 +18,10 @@ from streamsed.audio.media import read_audio
 from streamsed.audio.network import SCHEMES, NetworkSource
 from streamsed.audio.urls import SecretUrl
 from streamsed.errors import AudioError
+from support.service import sounds
+from support.service.listener import ALWAYS, matching
+from support.service.servers import WAIT_SECONDS
 from tests.audio_files.forms import PICTURE, ffmpeg, needs_ffmpeg, with_data_size
-from tests.service import sounds
-from tests.service.listener import ALWAYS, matching
-from tests.service.servers import WAIT_SECONDS
 
 pytestmark = needs_ffmpeg
 ANSWER = b"HTTP/1.0 200 OK\r\n\r\n"

@@ -10,10 +10,10 @@ import pytest
 from streamsed.audio.devices import Device, KnownDevice, choose
 from streamsed.audio.media import read_audio
 from streamsed.errors import AudioError
-from tests.service import sounds
-from tests.service.listener import ALWAYS, receive, run
+from support.service import sounds
+from support.service.listener import ALWAYS, receive, run
+from support.service.servers import REPOSITORY, SoundServer
 from tests.service.outages import outage
-from tests.service.servers import REPOSITORY, SoundServer
 
 
 def test_speech_at_the_microphone_reaches_a_websocket_and_the_metrics(listen, running, tmp_path, speech_file):

@@ -14,10 +14,10 @@ from websockets.exceptions import ConnectionClosed
 from streamsed.service.mqtt.alerts import Alert
 from streamsed.service.mqtt.topics import Topics
 from streamsed.service.settings import MqttSettings
-from tests.service import sounds
-from tests.service.listener import ALWAYS
+from support.service import sounds
+from support.service.listener import ALWAYS
+from support.service.servers import broker, program, wait_for
 from tests.service.outages import PROMISED_SECONDS
-from tests.service.servers import broker, program, wait_for
 
 
 class Subscriber:

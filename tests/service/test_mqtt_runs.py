@@ -6,9 +6,9 @@ import signal
 import pytest
 
 from streamsed.service.mqtt.topics import EXPIRE_SECONDS
-from tests.service import sounds
-from tests.service.listener import ALWAYS, matching
-from tests.service.servers import broker, wait_for
+from support.service import sounds
+from support.service.listener import ALWAYS, matching
+from support.service.servers import broker, wait_for
 from tests.service.test_mqtt import Subscriber, hum_into
 
 

@@ -4,10 +4,10 @@ import signal
 
 from selenium.webdriver.common.by import By
 
-from tests.service import sounds
+from support.service import sounds
+from support.service.listener import ALWAYS
+from support.service.servers import REPOSITORY, Server, free_port, wait_for
 from tests.service.browser import chromium, resize
-from tests.service.listener import ALWAYS
-from tests.service.servers import REPOSITORY, Server, free_port, wait_for
 
 NAME = "<b>hall</b>, <img src=x> & co"
 COUNT_COLOURS = """

@@ -13,9 +13,9 @@ from streamsed.audio.media import Media
 from streamsed.audio.microphone import MicrophoneSource
 from streamsed.cli.record import _of_text
 from streamsed.signals import STOP_SIGNALS
-from tests.service import sounds
-from tests.service.listener import STREAMSED, run
-from tests.service.servers import WAIT_SECONDS
+from support.service import sounds
+from support.service.listener import STREAMSED, run
+from support.service.servers import WAIT_SECONDS
 
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs terminals, named pipes and limits on files")
 

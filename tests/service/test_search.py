@@ -16,8 +16,8 @@ from streamsed.service.messages import encode, utc_text
 from streamsed.service.storage.history_file import HistoryFile
 from streamsed.service.storage.reading import EventFilter, EventRow, open_history
 from streamsed.service.storage.schema import MIGRATIONS
-from tests.service import sounds
-from tests.service.listener import ALWAYS, receive
+from support.service import sounds
+from support.service.listener import ALWAYS, receive
 
 NOON = 1_793_534_400.0  # of 1 November 2026 in UTC, the day on which New York's clocks went back
 

@@ -15,8 +15,8 @@ from streamsed.detection.model import load_model, save_model
 from streamsed.errors import SettingsError
 from streamsed.service.inputs import inputs_of_flags, inputs_of_settings
 from streamsed.service.settings import load_settings
-from tests.service.listener import run
-from tests.service.servers import REPOSITORY
+from support.service.listener import run
+from support.service.servers import REPOSITORY
 
 HALL = "streams:\n  hall:\n    ingest: true\n"
 

@@ -13,8 +13,8 @@ from streamsed.service.storage import history as history_module
 from streamsed.service.storage.history import History
 from streamsed.service.storage.history_file import HistoryFile
 from streamsed.service.storage.location import Location
-from tests.service.listener import receive, run
-from tests.service.servers import program
+from support.service.listener import receive, run
+from support.service.servers import program
 from tests.service.test_history import HUM, SETTINGS, events, old_events
 from tests.service.test_retention import fill
 

@@ -20,8 +20,8 @@ from streamsed.service.streams import inbox
 from streamsed.service.streams.clock import StreamClock
 from streamsed.service.streams.detection import Detection
 from streamsed.service.streams.stream import LiveStream
-from tests.service import sounds
-from tests.service.listener import ALWAYS, matching
+from support.service import sounds
+from support.service.listener import ALWAYS, matching
 
 EPOCH = 1_800_000_000.0
 

@@ -8,10 +8,10 @@ import pytest
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import load_model
 from streamsed.recordings.scoring import score_file
+from support.service import sounds
+from support.service.listener import matching
+from support.service.servers import Camera, RtspServer, SoundServer
 from tests.altered_models import hearing_the_right_channel
-from tests.service import sounds
-from tests.service.listener import matching
-from tests.service.servers import Camera, RtspServer, SoundServer
 
 SECONDS = 2.5
 

@@ -14,9 +14,9 @@ import numpy as np
 from streamsed.detection.model import load_model, save_model
 from streamsed.detection.stored import read_arrays, with_arrays
 from streamsed.evaluation.labels import read_labels
-from tests.service import sounds
-from tests.service.listener import matching, receive, run
-from tests.service.servers import broker, wait_for
+from support.service import sounds
+from support.service.listener import matching, receive, run
+from support.service.servers import broker, wait_for
 from tests.service.test_mqtt import Subscriber
 
 STREAMS = {name: {"ingest": True} for name in ("hall", "yard")}

@@ -17,9 +17,9 @@ from streamsed.errors import SettingsError
 from streamsed.service.settings import ServerSettings
 from streamsed.service.web.access import Access
 from streamsed.service.web.server import SPARE_CONNECTIONS
-from tests.service import sounds
-from tests.service.listener import ALWAYS, STREAMSED, environment, fetch, matching, receive
-from tests.service.servers import WAIT_SECONDS, free_port, is_open, wait_for
+from support.service import sounds
+from support.service.listener import ALWAYS, STREAMSED, environment, fetch, matching, receive
+from support.service.servers import WAIT_SECONDS, free_port, is_open, wait_for
 
 HALL = {"streams": {"hall": {"ingest": True}}}
 PUBLIC_URL = "https://home.example/sound/"

@@ -2,9 +2,9 @@
 
 import signal
 
+from support.service.listener import matching
+from support.service.servers import broker
 from tests.service.home_assistant.server import HomeAssistant
-from tests.service.listener import matching
-from tests.service.servers import broker
 from tests.service.test_mqtt import Subscriber, hum_into
 
 PROBLEM, LISTENING = "binary_sensor.kitchen_problem", "switch.kitchen_listening"

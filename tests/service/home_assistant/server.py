@@ -11,8 +11,8 @@ from urllib.parse import urlencode
 import yaml
 from websockets.sync.client import connect
 
-from tests.service.listener import fetch
-from tests.service.servers import REPOSITORY, Server, wait_for
+from support.service.listener import fetch
+from support.service.servers import REPOSITORY, Server, wait_for
 
 ADDRESS = "127.0.0.1:8123"
 URL = f"http://{ADDRESS}/"

@@ -15,7 +15,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.sync.client import connect
 
-from tests.service.servers import WAIT_SECONDS, wait_for
+from support.service.servers import WAIT_SECONDS, wait_for
 
 STREAMSED = str(Path(sysconfig.get_path("scripts")) / "streamsed")
 # With these a stream has one event that stays open for as long as there is any sound, whatever the model.
