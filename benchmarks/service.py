@@ -14,7 +14,7 @@ from pathlib import Path
 # In place of this folder: the cases share the tests' servers.
 sys.path[0] = str(Path(__file__).parents[1])
 
-from benchmarks.service_cases import latency, load  # noqa: E402
+from benchmarks.service_cases import history, latency, load  # noqa: E402
 
 CASES = {
     "microphone": lambda folder, given: [load.microphone(folder, given.seconds, given.model)],
@@ -23,10 +23,18 @@ CASES = {
     "rtsp": lambda folder, given: [load.cameras(folder, given.seconds, given.cameras)],
     "delay": lambda folder, given: [latency.added_delay(folder, given.seconds)],
     "clients": lambda folder, given: (latency.to_clients(folder, given.seconds, count) for count in given.clients),
+    "history": lambda folder, given: [history.queries(folder, given.events)],
     "reconnects": lambda folder, given: [load.reconnects(folder, given.reconnects)],
 }
-FULL = {"seconds": 8, "streams": [1, 64, 200], "cameras": 64, "clients": [50, 500], "reconnects": 1000}
-QUICK = {"seconds": 2, "streams": [8], "cameras": 4, "clients": [10], "reconnects": 20}
+FULL = {
+    "seconds": 8,
+    "streams": [1, 64, 200],
+    "cameras": 64,
+    "clients": [50, 500],
+    "reconnects": 1000,
+    "events": 500_000,
+}
+QUICK = {"seconds": 2, "streams": [8], "cameras": 4, "clients": [10], "reconnects": 20, "events": 5000}
 
 
 def main() -> None:
@@ -39,6 +47,7 @@ def main() -> None:
     parser.add_argument("--cameras", type=int, help="readers of one RTSP publisher")
     parser.add_argument("--clients", type=int, nargs="+")
     parser.add_argument("--model", default="home", help="for `microphone` and `streams`")
+    parser.add_argument("--events", type=int, help="in the history")
     parser.add_argument("--reconnects", type=int)
     parser.set_defaults(**(QUICK if "--quick" in sys.argv else FULL))
     given = parser.parse_args()

@@ -19,7 +19,7 @@ from streamsed.service.verdicts import Verdicts
 from streamsed.service.web.http import Refusal, read_body, respond_json
 
 STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
-NAME = "{name:[^/]+}"  # aiohttp's own pattern leaves out braces
+NAME = "{name:.+}"  # it may hold a slash, which nginx passes on unescaped
 
 
 class _VerdictBody(BaseModel):
