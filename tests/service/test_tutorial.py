@@ -13,10 +13,9 @@ from markdown_it import MarkdownIt
 from websockets.sync.client import connect
 
 import streamsed
-from tests.importing.taggers import onnx_tagger
-from tests.service import sounds
-from tests.service.listener import STREAMSED, environment, fetch
-from tests.service.servers import (
+from support.service import sounds
+from support.service.listener import STREAMSED, environment, fetch
+from support.service.servers import (
     REPOSITORY,
     WAIT_SECONDS,
     Server,
@@ -27,6 +26,7 @@ from tests.service.servers import (
     program,
     wait_for,
 )
+from tests.importing.taggers import onnx_tagger
 
 TUTORIAL = (REPOSITORY / "docs/tutorial.md").read_text(encoding="utf-8")
 BARK_SECONDS = (4.6, 6.7)  # in the demo recording
