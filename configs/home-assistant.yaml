@@ -9,6 +9,8 @@ streams:
     source: rtsp://porch-camera.example:554/stream1
     username: viewer
     password: ${CAMERA_PASSWORD}
+    rules:
+      dog: {min_level_dbfs: -45} # not the one down the road
   kitchen:
     device: USB
     labels: [smoke_alarm, glass_break, running_water]

@@ -12,9 +12,10 @@ services:
     cap_drop: [ALL]
     environment:
       STREAMSED_TOKEN_FILE: /run/secrets/token
+      STREAMSED_READ_TOKEN_FILE: /run/secrets/read_token
       CAMERA_PASSWORD: ${CAMERA_PASSWORD:-}
       MQTT_PASSWORD: ${MQTT_PASSWORD:?set MQTT_PASSWORD in .env}
-    secrets: [token]
+    secrets: [token, read_token]
     ports: ["127.0.0.1:8765:8765"]
     volumes:
       - ./streamsed.yaml:/etc/streamsed/streamsed.yaml:ro
@@ -41,7 +42,7 @@ services:
   prometheus:
     image: prom/prometheus:v3.5.0
     restart: unless-stopped
-    secrets: [token]
+    secrets: [read_token]
     ports: ["127.0.0.1:9090:9090"]
     volumes:
       - ../prometheus:/etc/prometheus:ro
@@ -50,6 +51,8 @@ services:
 secrets:
   token:
     file: ./secrets/token
+  read_token:
+    file: ./secrets/read_token
 
 volumes:
   streamsed:

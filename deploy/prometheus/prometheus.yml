@@ -7,6 +7,6 @@ rule_files: [alerts.yml]
 scrape_configs:
   - job_name: streamsed
     authorization:
-      credentials_file: /run/secrets/token
+      credentials_file: /run/secrets/read_token
     static_configs:
       - targets: ["streamsed:8765"]
