@@ -29,7 +29,10 @@ def test_each_alert_fires_for_its_fault_alone():
 
 def test_prometheus_scrapes_what_the_dashboard_and_the_rules_ask_for(listen, running, tmp_path):
     name = 'a "b"\\ {c}'
-    listener = listen(settings={**ALWAYS, "streams": {name: {"ingest": True}}}, env={"STREAMSED_TOKEN": "sesame", "STREAMSED_READ_TOKEN": "peek"})
+    listener = listen(
+        settings={**ALWAYS, "streams": {name: {"ingest": True}}},
+        env={"STREAMSED_TOKEN": "sesame", "STREAMSED_READ_TOKEN": "peek"},
+    )
     (tmp_path / "token").write_text("peek")
     settings = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
     settings.update({"global": {"scrape_interval": "200ms"}, "rule_files": [str(DEPLOY / "prometheus/alerts.yml")]})
