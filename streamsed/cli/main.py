@@ -1,6 +1,8 @@
 """The `streamsed` command: picks a sub-command, and turns errors into one line and an exit status."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -39,6 +41,7 @@ EXTRA_BY_MODULE = {
     **dict.fromkeys(["huggingface_hub", "onnxscript", "transformers"], "import"),
 }
 INTERRUPTED = 130
+COLLECT_AFTER_OBJECTS = 10_000
 
 
 class _ShowVersion(argparse.Action):
@@ -75,6 +78,9 @@ def _fail(cause: object, status: int = 1) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     # Our matrices are small: a pool of BLAS threads only slows the start and spins between calls.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Searching the libraries' objects for garbage, above all at exit, would take an eighth of a short command's time.
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a label's letters, as a pipe's does on Windows
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")

@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     flags = parser.add_argument_group("work")
     where = flags.add_mutually_exclusive_group()
-    where.add_argument("--jobs", type=at_least(1, int), metavar="N", help="files at a time (default: all cores)")
+    where.add_argument("--jobs", type=at_least(1, int), metavar="N", help="cores to use (default: all)")
     where.add_argument("--cluster", metavar="ADDRESS", help="run on this Dask scheduler's workers")
     flags.add_argument(
         "--timeout",
@@ -53,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from streamsed.detection.engine import Engine
     from streamsed.detection.model import load_model
+    from streamsed.tagging.executors import usable_cores
     from streamsed.tagging.run import Run
     from streamsed.tagging.start_times import TimeOptions
 
@@ -62,6 +63,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     # The engine checks the options before any work is dealt out. Only a cluster's workers need its provider.
     options = run_options(arguments)
+    if not arguments.cluster:
+        options = replace(options, jobs=arguments.jobs or max(1, usable_cores() // max(1, options.threads)))
     own_options = replace(options, provider="cpu") if arguments.cluster else options
     engine = Engine(load_model(arguments.model), own_options, embed=arguments.embeddings is not None)
     is_path = arguments.model is not None and Path(arguments.model).resolve() == Path(engine.model.path).resolve()
@@ -80,4 +83,4 @@ def run(arguments: argparse.Namespace) -> int:
         timeout_seconds=arguments.timeout,
     )
     destination = Destination(arguments.output, arguments.format)
-    return Run(job, engine, destination, arguments.report).tag(arguments.paths, arguments.jobs, arguments.cluster)
+    return Run(job, engine, destination, arguments.report).tag(arguments.paths, arguments.cluster)

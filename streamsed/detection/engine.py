@@ -1,9 +1,12 @@
 """Steps any number of streams through a model, as one batch. Every command and the Python API come through here."""
 
+import importlib
 import logging
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,28 +16,28 @@ from streamsed.arrays import Floats
 from streamsed.detection.analysis import analyse
 from streamsed.detection.corrections import Corrections
 from streamsed.detection.events import Update
-from streamsed.detection.imported import ImportedScorer
 from streamsed.detection.layout import Layout
 from streamsed.detection.model import Model, load_model
 from streamsed.detection.options import PROVIDERS, RunOptions, StreamOptions
-from streamsed.detection.scorer import Frames, Scorer
+from streamsed.detection.scorer import Frames, Request, Scorer
 from streamsed.detection.session import has_cuda_build
 from streamsed.detection.stream import Stream
-from streamsed.detection.streaming import StreamingScorer
 from streamsed.detection.thresholds import decoder_settings
-from streamsed.detection.windowed import WindowedScorer
 from streamsed.errors import AudioError, ModelError, SettingsError
 
 __all__ = ["Engine", "Stream"]
 NO_SAMPLES = np.zeros(0, np.float32)
 TRIAL_SECONDS = 10
-# Each is made from a model, the member's number, the options, and whether to give embeddings.
-SCORER_BY_KIND: dict[str, Callable[[Model, int, RunOptions, bool], Scorer]] = {
-    "streaming": StreamingScorer,
-    "windowed": WindowedScorer,
-    "imported": ImportedScorer,
-}
+# Each is in the module named after its kind, and is imported only for a model that has such a member.
+SCORER_BY_KIND = {"streaming": "StreamingScorer", "windowed": "WindowedScorer", "imported": "ImportedScorer"}
+Finished = dict[Stream, Sequence[Frames]]  # by member
 log = logging.getLogger(__name__)
+
+
+def _scorer_class(kind: str) -> Callable[[Model, int, RunOptions, bool], Scorer]:
+    """It is made from a model, the member's number, the options, and whether to give embeddings."""
+    found: type = getattr(importlib.import_module(f"streamsed.detection.{kind}"), SCORER_BY_KIND[kind])
+    return found
 
 
 class Engine:
@@ -56,10 +59,13 @@ class Engine:
         self._corrections = Corrections.of(model)
         if self._options.provider not in PROVIDERS:
             raise SettingsError(f"the provider must be one of {', '.join(PROVIDERS)}, not {self._options.provider!r}")
-        if self._options.threads < 1:
-            raise SettingsError(f"threads must be 1 or more, not {self._options.threads}")
+        for name, count in ("threads", self._options.threads), ("jobs", self._options.jobs):
+            if count < 1:
+                raise SettingsError(f"{name} must be 1 or more, not {count}")
         if self._options.hop_seconds is not None and not self._options.hop_seconds > 0:
             raise SettingsError(f"the hop must be more than 0 s, not {self._options.hop_seconds:g}")
+        self._background = ThreadPoolExecutor(1) if self._options.jobs > 1 else None
+        self._running: Future[Finished] | None = None
         self.provider = "cuda" if self._options.provider == "cuda" else "cpu"
         self._scorers = self._open_scorers(self.provider)
         if self._options.provider == "auto" and has_cuda_build():
@@ -77,7 +83,7 @@ class Engine:
         *,
         patient: bool = False,
     ) -> Stream:
-        """A patient stream, such as a file, gets the same results up to a cell later, for less work."""
+        """A patient stream, such as a file, gets the same results for less work, up to a cell and a step later."""
         options = options or StreamOptions()
         decoder = decoder_settings(self.model.card, options)
         return Stream(self._layout, decoder, sample_rate, start_seconds, patient, options.calibration_db)
@@ -102,13 +108,31 @@ class Engine:
         frames = [stream.frames(own, stream in ending) for stream, own in checked.items()]
         groups = [analyse(group, [own[at] for own in frames]) for at, group in enumerate(self._layout.front_ends)]
         requests = [stream.requests(own) for stream, own in zip(checked, zip(*groups, strict=True), strict=True)]
+        previous, self._running = self._running, None
+        if self._background and not ending and all(stream.patient for stream in checked):
+            # The members run while this thread decodes the step before, and reads and analyses the next.
+            for request in chain.from_iterable(requests):
+                request.samples = request.samples.copy()  # the caller may use its buffer again
+            self._running = self._background.submit(self._run_members, list(checked), requests)
+        if previous:
+            self._deliver(previous.result())
+        if not self._running:
+            self._deliver(self._run_members(checked, requests))
+        return {stream: stream.update() for stream in checked}
+
+    def _run_members(self, streams: Collection[Stream], requests: Sequence[Sequence[Request]]) -> Finished:
         finished: list[list[Frames]] = []
         for scorer, batch in zip(self._layout.scorers, zip(*requests, strict=True), strict=True):
             if finished:
                 for request, cue in zip(batch, finished[-1], strict=True):
                     request.cue = cue
             finished.append(scorer.score(batch))
-        return {stream: stream.update(own) for stream, own in zip(checked, zip(*finished, strict=True), strict=True)}
+        return dict(zip(streams, zip(*finished, strict=True), strict=True))
+
+    @staticmethod
+    def _deliver(finished: Finished) -> None:
+        for stream, own in finished.items():
+            stream.receive(own)
 
     def _open_scorers(self, provider: str) -> list[Scorer]:
         card, options = self.model.card, replace(self._options, provider=provider)
@@ -116,7 +140,7 @@ class Engine:
         if self._corrections:
             embedding.add(self._corrections.space.member)
         return [
-            SCORER_BY_KIND[member.kind](self.model, number, options, number in embedding)
+            _scorer_class(member.kind)(self.model, number, options, number in embedding)
             for number, member in enumerate(card.members)
         ]
 

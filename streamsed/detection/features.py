@@ -75,10 +75,11 @@ def _mel_corners(settings: FrontEndSettings, count: int) -> Doubles:
 class FrontEnd:
     def __init__(self, settings: FrontEndSettings) -> None:
         self.settings = settings
-        self._window = _window(settings)
+        window = _window(settings)
+        self._window = window * settings.fft_size  # undoes the FFT's norm
         bin_hz = np.fft.rfftfreq(settings.fft_size, 1 / settings.sample_rate)
         above_dc = bin_hz >= 2 * settings.sample_rate / settings.window_size
-        scale = 2 / (settings.channels * settings.fft_size * np.square(self._window).sum())
+        scale = 2 / (settings.channels * settings.fft_size * np.square(window).sum())
         self._parseval = (above_dc * scale).astype(np.float32)
         self._filterbank: Floats | None = None
         self.band_hz: Doubles = bin_hz.astype(np.float64)
@@ -99,7 +100,8 @@ class FrontEnd:
 
     def power(self, frames: Floats) -> Floats:
         """(channels, frames, window_size) to (model channels, frames, FFT bins)."""
-        bins = np.abs(np.fft.rfft(frames * self._window, self.settings.fft_size))
+        # Without a norm, NumPy works in double precision, which takes two thirds longer.
+        bins = np.abs(np.fft.rfft(frames * self._window, self.settings.fft_size, norm="forward"))
         power: Floats = np.square(bins, out=bins)
         self._clear_residue(frames, power)
         if len(power) != self.settings.channels:

@@ -96,12 +96,14 @@ def _weights_checksum(proto: ModelProto) -> str:
     return digest.hexdigest()
 
 
-def _file_checksum(data: bytes, own: str) -> str:
-    """Of the whole file, less the place where its `own` checksum stands."""
+def _file_checksums(data: bytes, own: str) -> tuple[str, str]:
+    """Of the file less the place where its `own` checksum stands, and of all of it. That place is near the end."""
     place, view = data.rindex(own.encode()), memoryview(data)
-    digest = hashlib.sha256(view[:place])
-    digest.update(view[place + len(own) :])
-    return digest.hexdigest()
+    partial = hashlib.sha256(view[:place])
+    whole = partial.copy()
+    partial.update(view[place + len(own) :])
+    whole.update(view[place:])
+    return partial.hexdigest(), whole.hexdigest()
 
 
 def load_model(name_or_path: str | Path | None = None) -> Model:
@@ -120,14 +122,17 @@ def load_model(name_or_path: str | Path | None = None) -> Model:
         plain, checksum = json.loads(notes[CARD_KEY]), notes[CHECKSUM_KEY]
         if plain["format"] > MODEL_FORMAT:
             raise ModelError(f"{path} has model format {plain['format']}, from a newer streamsed: upgrade to open it")
-        if checksum != (_weights_checksum(proto) if plain["format"] == 1 else _file_checksum(data, checksum)):
+        found, digest = _file_checksums(data, checksum)
+        if checksum != (_weights_checksum(proto) if plain["format"] == 1 else found):
             raise damaged
         card = card_from(plain)
     except (DecodeError, ValueError, KeyError, TypeError):
         raise damaged from None
     if reads_other_files(proto):
         raise damaged
-    return Model(card, proto, path)
+    model = Model(card, proto, path)
+    vars(model)["digest"] = digest  # fills the cache, which would take as long again as loading
+    return model
 
 
 def save_model(model: Model) -> None:
@@ -135,7 +140,7 @@ def save_model(model: Model) -> None:
     model.proto.ClearField("metadata_props")
     model.proto.metadata_props.add(key=CARD_KEY, value=json.dumps(card_to_plain(card)))
     checksum = model.proto.metadata_props.add(key=CHECKSUM_KEY, value=blank)
-    checksum.value = _file_checksum(model.proto.SerializeToString(), blank)
+    checksum.value, _ = _file_checksums(model.proto.SerializeToString(), blank)
     data = model.proto.SerializeToString()
     if len(data) > MAX_MODEL_BYTES:
         raise ModelError(f"{model.path} would be over {MAX_MODEL_BYTES // 10**6} MB, the limit: use a smaller model")

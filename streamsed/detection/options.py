@@ -17,6 +17,7 @@ class RunOptions:
     threads: int = 1
     hop_seconds: float | None = None  # None: 1 s, or a whole window where a `whole_clips` member is not live
     live: bool = False
+    jobs: int = 1  # cores that patient streams may keep busy; the results do not depend on it
 
 
 @dataclass(frozen=True)

@@ -105,6 +105,7 @@ class Session:
         provider: str,
         threads: int,
         imported: bool = False,
+        few_shapes: bool = False,
     ) -> None:
         runtime = _runtime()
         options = runtime.SessionOptions()
@@ -113,8 +114,7 @@ class Session:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         if imported and _integer_products_overflow():
             options.add_session_config_entry("session.x64quantprecision", "1")  # exact, and a third slower
-        # A plan is kept for every shape ever seen. Our batches come in all sizes, and a tagger's in few.
-        options.enable_mem_pattern = imported
+        options.enable_mem_pattern = imported or few_shapes  # it saves time, but keeps a plan for every shape ever seen
         providers: list[object] = [CPU]
         if provider == "cuda":
             _load_cuda()
@@ -140,6 +140,8 @@ class Session:
         return outputs
 
 
-def graph_session(model: Model, prefix: str, wanted: Sequence[str], provider: str, threads: int) -> Session:
+def graph_session(
+    model: Model, prefix: str, wanted: Sequence[str], provider: str, threads: int, few_shapes: bool = False
+) -> Session:
     """For the nodes of `model` under `prefix`."""
-    return Session(model.graph(prefix), model.path, prefix, wanted, provider, threads)
+    return Session(model.graph(prefix), model.path, prefix, wanted, provider, threads, few_shapes=few_shapes)

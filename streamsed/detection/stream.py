@@ -43,7 +43,7 @@ class Stream:
         self.labels = tuple(decoder)
         self.thresholds = {label: settings.threshold for label, settings in decoder.items()}
         self.intake = Intake(rate, layout.sample_rates)
-        self.ended = False
+        self.ended, self.patient = False, patient
         self._layout, choice = layout, layout.choice(self.labels)
         self._order = choice.order
         self._framers = [FeatureStream(group[0]) for group in layout.front_ends]
@@ -150,10 +150,13 @@ class Stream:
         self._levels.add(np.maximum.reduce(levels[:whole].reshape(-1, per_score), axis=1))
         self._spare_levels = levels[whole:]
 
-    def update(self, finished: Sequence[Frames]) -> Update:
-        """Each member's finished frames in; scores and events out."""
+    def receive(self, finished: Sequence[Frames]) -> None:
+        """Takes each member's finished frames."""
         for (number, part), queue in self._queues.items():
             queue.add(getattr(finished[number], part))
+
+    def update(self) -> Update:
+        """The scores and events that the frames received so far settle."""
         final_length = self._clock.length(self._clock.frame_seconds) if self.ended else None
         decided, readable = [], [each.ready for each in (*self._embeddings, *self._compared)]
         self._due_seconds = math.inf

@@ -21,6 +21,7 @@ from streamsed.detection.smoothing import Smoothing
 
 CELLS_PER_CALL = 12  # over all the streams of a block call: more would no longer fit a CPU's cache
 STEPS_PER_CALL = 64
+BRIEF_SECONDS = 3.0  # a lone sound up to this long goes by steps, which take less time than opening the block graph
 
 
 @dataclass(slots=True)
@@ -65,7 +66,9 @@ class StreamingScorer:
 
     def _open_graph(self, name: str, wanted: Sequence[str]) -> Session:
         prefix = f"{self._member.prefix}{name}/"
-        return graph_session(self._model, prefix, wanted, self._options.provider, self._options.threads)
+        return graph_session(
+            self._model, prefix, wanted, self._options.provider, self._options.threads, name != "block"
+        )
 
     @cached_property
     def _block(self) -> Session:
@@ -91,10 +94,12 @@ class StreamingScorer:
             self._append(request.track, request.features, request.final_length is not None)
         per_step, per_cell = self._member.frames_per_step, self._member.span_steps
         waiting = [request.track for request in requests]
+        length = requests[0].final_length if len(requests) == 1 else None
+        is_brief = length is not None and length * self._member.score_seconds <= BRIEF_SECONDS
         while waiting := [track for track in waiting if track.features.shape[1] - track.used >= track.least_frames]:
             by_cells = defaultdict(list)
             for track in waiting:
-                cells = 0 if track.taps else (track.features.shape[1] - track.used) // (per_step * per_cell)
+                cells = 0 if track.taps or is_brief else (track.features.shape[1] - track.used) // (per_step * per_cell)
                 by_cells[min(cells, CELLS_PER_CALL)].append(track)
             for cells, tracks in by_cells.items():
                 size = CELLS_PER_CALL // cells if cells else STEPS_PER_CALL

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,6 +62,7 @@ class WindowedScorer:
         self._hop = min(round(hop_seconds / member.score_seconds), self._length)
         self._lookahead = min(self._hop // 2, self._length - self._hop)
         self._batch = BATCH_BY_PROVIDER[options.provider]
+        self._map = ThreadPoolExecutor(options.jobs).map if options.jobs > 1 and options.provider == "cpu" else map
         self._smoothing = Smoothing(member.median_lengths, member.median_ahead)
         wanted = ["scores", "weak", "embedding"] if embed else ["scores", "weak"]
         self._run = graph_session(model, f"{member.prefix}window/", wanted, options.provider, options.threads)
@@ -79,9 +81,9 @@ class WindowedScorer:
         for windows in due:
             for window in windows:
                 by_length[window.features.shape[1]].append(window)
-        for windows in by_length.values():
-            for first in range(0, len(windows), self._batch):
-                self._predict(windows[first : first + self._batch])
+        size = self._batch
+        batches = [alike[at : at + size] for alike in by_length.values() for at in range(0, len(alike), size)]
+        list(self._map(self._predict, batches))
         return [
             self._merge(each.track, windows, each.final_length) for each, windows in zip(requests, due, strict=True)
         ]

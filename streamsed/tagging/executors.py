@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import Protocol
 
 from streamsed.detection.engine import Engine
 from streamsed.recordings.inputs import Recording
 from streamsed.tagging.job import Job, Outcome
-from streamsed.tagging.supervisor import Supervisor
 
 OnProgress = Callable[[int], None]
 
@@ -45,10 +45,14 @@ class InProcess:
 
 
 class LocalWorkers:
-    def __init__(self, job: Job, count: int) -> None:
-        self._count = count
-        self._supervisor = Supervisor(job)
-        self._threads = ThreadPoolExecutor(count)
+    """A process for each of the run's jobs. Where there are fewer files than jobs, each process has several jobs."""
+
+    def __init__(self, job: Job, files: int) -> None:
+        from streamsed.tagging.supervisor import Supervisor
+
+        self._count = min(job.run.jobs, files)
+        self._supervisor = Supervisor(replace(job, run=replace(job.run, jobs=job.run.jobs // self._count)))
+        self._threads = ThreadPoolExecutor(self._count)
 
     def capacity(self) -> int:
         return 2 * self._count

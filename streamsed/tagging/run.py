@@ -17,7 +17,7 @@ from streamsed.recordings.manifest import Entry, Method, write_manifest
 from streamsed.recordings.progress import Progress
 from streamsed.tagging.archive import tag_archive
 from streamsed.tagging.destination import Destination
-from streamsed.tagging.executors import Executor, InProcess, LocalWorkers, usable_cores
+from streamsed.tagging.executors import Executor, InProcess, LocalWorkers
 from streamsed.tagging.job import Job, Status
 from streamsed.tagging.ledger import Ledger, ledger_error
 from streamsed.tagging.listing import Listing
@@ -56,7 +56,7 @@ class Run:
         self._folders = {flag: path for flag, path in folders.items() if path}
         self._files = {flag: path for flag, path in files.items() if path}
 
-    def tag(self, paths: Sequence[str], jobs: int | None, cluster: str | None) -> int:
+    def tag(self, paths: Sequence[str], cluster: str | None) -> int:
         inputs = Inputs(paths, exclude=[*self._folders.values(), *self._files.values()])
         self._check_outputs(inputs)
         report_claim = claimed(self._report) if self._report else nullcontext()  # the ledger keeps --output for one run
@@ -70,7 +70,7 @@ class Run:
                 job, rate = self._job, self._engine.model.sample_rate
                 is_calibrated = job.stream.calibration_db is not None
                 layout = TableLayout(name_width, label_width, rate, job.channel, job.times.zone, is_calibrated)
-                with closing(self._executor(files, jobs, cluster)) as executor:
+                with closing(self._executor(files, cluster)) as executor:
                     progress = Progress(files, size)
                     summary = self._work(ledger, executor, progress, layout)
                 self._finish(ledger, summary, layout, inputs.root)
@@ -112,14 +112,14 @@ class Run:
             if ledger.holds(file):
                 raise UsageError(f"{flag} {_shown(file)} is one of the inputs; name another file")
 
-    def _executor(self, files: int, jobs: int | None, cluster: str | None) -> Executor:
+    def _executor(self, files: int, cluster: str | None) -> Executor:
         if cluster:
             from streamsed.tagging.cluster import Cluster
 
             return Cluster(self._job, cluster)
         if files == 1:
             return InProcess(self._job, self._engine)
-        return LocalWorkers(self._job, jobs or max(1, usable_cores() // self._job.run.threads))
+        return LocalWorkers(self._job, files)
 
     def _work(self, ledger: Ledger, executor: Executor, progress: Progress, layout: TableLayout) -> Summary:
         summary = Summary()

@@ -5,6 +5,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from streamsed.detection.engine import Engine
+from streamsed.detection.options import RunOptions
 from tests.detection.feeding import MODELS, RATE, demo, engine_of, gathered, hear
 
 
@@ -49,6 +51,32 @@ def test_streams_in_one_batch_do_not_affect_each_other(name):
             updates[stream].append(update)
     for stream, sound in zip(streams, sounds, strict=True):
         assert_same(gathered(updates[stream]), hear(engine, sound))
+
+
+@pytest.mark.parametrize("name", [*MODELS, "home-fused"])
+def test_jobs_change_no_result(name):
+    engines = engine_of(name), Engine(name, RunOptions("cpu", jobs=3), embed=True)
+    one, several = (hear(each, demo(), range(0, 13 * RATE, 41_000), patient=True) for each in engines)
+    assert several.events == one.events != []
+    np.testing.assert_array_equal(several.scores, one.scores)
+    np.testing.assert_array_equal(several.embeddings, one.embeddings)
+
+
+def test_with_jobs_a_patient_stream_is_a_step_late_and_a_live_one_is_not():
+    engine = Engine("home", RunOptions("cpu", jobs=2), embed=True)
+    patient, live = engine.open(RATE, patient=True), engine.open(RATE)
+    first = engine.step({patient: demo()})[patient]
+    assert len(first.scores) == 0
+    assert len(engine.step({live: demo()})[live].scores) > 0
+    assert_same(gathered([first, engine.step({}, ending=[patient])[patient]]), whole("home", RATE))
+
+
+def test_a_brief_sound_has_the_same_scores_without_the_block_graph():
+    engine, sound = Engine("home", RunOptions("cpu"), embed=True), demo()[: 3 * RATE]
+    stream = engine.open(RATE, patient=True)
+    heard = gathered([engine.step({stream: sound}, ending=[stream])[stream]])
+    assert "_block" not in vars(engine._scorers[0])
+    assert_same(heard, hear(engine, sound))
 
 
 @pytest.mark.parametrize("name", MODELS)
