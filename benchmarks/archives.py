@@ -1,6 +1,6 @@
 """Times `streamsed tag`, as a whole command, on long files and on many files.
 
-    python benchmarks/archives.py [--quick] [start] [long] [clips] [jobs] [formats] [many]
+    python benchmarks/archives.py [--quick] [start] [long] [clips] [jobs] [cores] [formats] [many]
 
 With no names it runs all but `many`, which takes over a minute. Memory is the peak resident size, sampled ten times a
 second. `formats` needs the ffmpeg program.
@@ -110,7 +110,7 @@ def long(folder: Path, sizes: argparse.Namespace) -> None:
     """One file, and one ten times as long."""
     costs = []
     for hours in sizes.hours, 10 * sizes.hours:
-        costs.append(cost := tag(write_recording(folder / "long.wav", 3600 * hours)))
+        costs.append(cost := tag(write_recording(folder / "long.wav", 3600 * hours), "--jobs=1"))
         print(f"{hours:g} h, 16 kHz WAV, one core: {cost}; {3600 * hours / cost.seconds:.0f}x real time")
     print(f"ten times the length: {costs[1].seconds / costs[0].seconds:.1f} times the time")
 
@@ -139,6 +139,14 @@ def jobs(folder: Path, sizes: argparse.Namespace) -> None:
     print(f"{sizes.files} five-minute files: 1 job {one}; 2 jobs {two}; {one.seconds / two.seconds:.2f}x as fast")
 
 
+def cores(folder: Path, sizes: argparse.Namespace) -> None:
+    """One file, with one job and with two. They take turns, and the best of three counts."""
+    path = write_recording(folder / "long.wav", 3600 * sizes.hours)
+    for flags in ["--model=home"], ["--model=home-10s", "--hop=5"]:
+        one, two = np.min([[tag(path, *flags, f"--jobs={count}").seconds for count in (1, 2)] for _ in range(3)], 0)
+        print(f"{sizes.hours:g} h, {' '.join(flags)}: 1 job {one:.2f} s; 2 jobs {two:.2f} s; {one / two:.2f}x as fast")
+
+
 def formats(folder: Path, sizes: argparse.Namespace) -> None:
     seconds = 600 * sizes.hours
     source = write_recording(folder / "source.wav", seconds / 10)
@@ -148,12 +156,12 @@ def formats(folder: Path, sizes: argparse.Namespace) -> None:
         subprocess.run(["ffmpeg", "-v", "error", "-i", source, *options.split(), tenth], check=True)
         copy = [] if name.endswith(".flac") else ["-c", "copy"]  # copied FLAC frames would repeat their numbers
         subprocess.run(["ffmpeg", "-v", "error", "-stream_loop", "9", "-i", tenth, *copy, whole], check=True)
-        cost = tag(whole)
+        cost = tag(whole, "--jobs=1")
         print(f"{seconds:g} s, {name}: {cost}; {seconds / cost.seconds:.0f}x real time")
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (start, long, clips, jobs, formats, many)}
+    parts = {part.__name__: part for part in (start, long, clips, jobs, cores, formats, many)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(parts))
     parser.add_argument("--quick", action="store_true", help="a tenth of each default size")

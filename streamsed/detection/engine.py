@@ -18,7 +18,7 @@ from streamsed.detection.corrections import Corrections
 from streamsed.detection.events import Update
 from streamsed.detection.layout import Layout
 from streamsed.detection.model import Model, load_model
-from streamsed.detection.options import PROVIDERS, RunOptions, StreamOptions
+from streamsed.detection.options import MOST_CUDA_JOBS, PROVIDERS, RunOptions, StreamOptions
 from streamsed.detection.scorer import Frames, Request, Scorer
 from streamsed.detection.session import has_cuda_build
 from streamsed.detection.stream import Stream
@@ -67,7 +67,7 @@ class Engine:
         self._background = ThreadPoolExecutor(1) if self._options.jobs > 1 else None
         self._running: Future[Finished] | None = None
         self.provider = "cuda" if self._options.provider == "cuda" else "cpu"
-        self._scorers = self._open_scorers(self.provider)
+        self._scorers = self._open_scorers(self.provider, self._options.jobs)
         if self._options.provider == "auto" and has_cuda_build():
             self._take_cuda_if_faster()
         self._layout = Layout(model, self._scorers, self._embed, self._corrections)
@@ -134,8 +134,8 @@ class Engine:
         for stream, own in finished.items():
             stream.receive(own)
 
-    def _open_scorers(self, provider: str) -> list[Scorer]:
-        card, options = self.model.card, replace(self._options, provider=provider)
+    def _open_scorers(self, provider: str, jobs: int = 1) -> list[Scorer]:
+        card, options = self.model.card, replace(self._options, provider=provider, jobs=jobs)
         embedding = {*self._embed, *(each.member for each in card.taught)}
         if self._corrections:
             embedding.add(self._corrections.space.member)
@@ -150,7 +150,9 @@ class Engine:
         except ModelError as error:
             log.info("Running on the CPU: %s", error)
             return
-        cpu_seconds, cuda_seconds = self._trial(self._scorers), self._trial(on_cuda)
+        jobs = self._options.jobs  # the GPU has to beat all the cores that would be used in its place
+        cpu_seconds = self._trial(self._open_scorers("cpu")) / jobs
+        cuda_seconds = self._trial(on_cuda) / min(jobs, MOST_CUDA_JOBS)
         if cuda_seconds < cpu_seconds:
             self.provider, self._scorers = "cuda", on_cuda
         log.info(

@@ -7,6 +7,7 @@ from typing import Self
 from streamsed.errors import SettingsError
 
 PROVIDERS = ("auto", "cpu", "cuda")
+MOST_CUDA_JOBS = 2  # each has a CUDA context; one reads and analyses while the other has the GPU
 
 
 @dataclass(frozen=True)

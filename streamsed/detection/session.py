@@ -4,19 +4,24 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from streamsed.arrays import Floats
+from streamsed.detection.device import DeviceBatch, run_bound
 from streamsed.detection.model import Model
 from streamsed.detection.onnx_format import ModelProto
 from streamsed.errors import ModelError
 
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+CUDA_OPTIONS = {
+    "use_tf32": "0",  # it keeps too few digits to give the CPU's scores
+    "cudnn_conv_algo_search": "HEURISTIC",  # the default times every algorithm anew for each size of batch
+}
 FATAL_ONLY = 4  # its errors reach us as exceptions, so its log would only repeat them
 
 
@@ -67,29 +72,6 @@ def one_line(error: BaseException) -> str:
     return text if len(text) <= 900 else f"{text[:200]} ... {text[-700:]}"
 
 
-class BoundRun:
-    """Runs through I/O binding: each input has a buffer on the device, which serves for as long as its shape holds."""
-
-    def __init__(self, session: Any, wanted: Sequence[str], device: str) -> None:
-        self._session, self._wanted, self._device = session, wanted, device
-        self._binding = session.io_binding()
-        self._buffers: dict[str, Any] = {}
-
-    def __call__(self, inputs: Mapping[str, Floats]) -> list[Floats]:
-        for name, value in inputs.items():
-            if name not in self._buffers or tuple(self._buffers[name].shape()) != value.shape:
-                self._buffers[name] = _runtime().OrtValue.ortvalue_from_shape_and_type(
-                    value.shape, np.float32, self._device
-                )
-            self._buffers[name].update_inplace(np.ascontiguousarray(value))
-            self._binding.bind_ortvalue_input(name, self._buffers[name])
-        for name in self._wanted:
-            self._binding.bind_output(name, self._device)  # anew, or the last call's shape would be demanded
-        self._session.run_with_iobinding(self._binding)
-        outputs: list[Floats] = self._binding.copy_outputs_to_cpu()
-        return outputs
-
-
 class Session:
     """`graph` is an ONNX model out of the file `path`, and `prefix` begins the names of its inputs and outputs.
 
@@ -118,7 +100,7 @@ class Session:
         providers: list[object] = [CPU]
         if provider == "cuda":
             _load_cuda()
-            providers.insert(0, (CUDA, {"use_tf32": "0"}))  # TF32 keeps too few digits to give the CPU's scores
+            providers.insert(0, (CUDA, CUDA_OPTIONS))
         try:
             self._session = runtime.InferenceSession(graph, options, providers, enable_fallback=False)
         except Exception as error:  # its errors share no narrower base
@@ -130,14 +112,21 @@ class Session:
                 "check nvidia-smi and install streamsed as '.[gpu]', or use --provider cpu"
             )
         self._prefix, self._wanted = prefix, [prefix + name for name in wanted]
-        self._bound = BoundRun(self._session, self._wanted, "cuda") if provider == "cuda" else None
+        self._device = "cuda" if provider == "cuda" else None
         self.input_shapes = {each.name.removeprefix(prefix): each.shape[1:] for each in self._session.get_inputs()}
         self.output_shapes = {each.name.removeprefix(prefix): each.shape[1:] for each in self._session.get_outputs()}
 
     def __call__(self, **inputs: Floats) -> list[Floats]:
         named = {self._prefix + name: value for name, value in inputs.items()}
-        outputs: list[Floats] = self._bound(named) if self._bound else self._session.run(self._wanted, named)
+        outputs: list[Floats] = self._session.run(self._wanted, named)
         return outputs
+
+    def carry(self, **inputs: Floats | DeviceBatch) -> list[Any]:
+        """The same call for a graph with state. On a GPU, the outputs named `next_...` stay there."""
+        if not self._device:
+            return self(**cast("dict[str, Floats]", inputs))
+        named = {self._prefix + name: value for name, value in inputs.items()}
+        return run_bound(self._session, self._wanted, named, self._device)
 
 
 def graph_session(

@@ -13,6 +13,7 @@ import numpy as np
 
 from streamsed.arrays import Floats
 from streamsed.detection.card import TrainedMember
+from streamsed.detection.device import Carried, join_rows
 from streamsed.detection.model import Model
 from streamsed.detection.options import RunOptions
 from streamsed.detection.scorer import Frames, Request, mirror_pad
@@ -21,6 +22,7 @@ from streamsed.detection.smoothing import Smoothing
 
 CELLS_PER_CALL = 12  # over all the streams of a block call: more would no longer fit a CPU's cache
 STEPS_PER_CALL = 64
+CALL_SCALE_BY_PROVIDER = {"cpu": 1, "cuda": 16}  # a GPU takes this many times the streams in a call
 BRIEF_SECONDS = 3.0  # a lone sound up to this long goes by steps, which take less time than opening the block graph
 
 
@@ -28,9 +30,9 @@ BRIEF_SECONDS = 3.0  # a lone sound up to this long goes by steps, which take le
 class _Track:
     """The graphs' tensors keep their batch axis."""
 
-    state: Floats
-    attention: Floats
-    sums: Floats
+    state: Carried
+    attention: Carried
+    sums: Carried
     features: Floats  # the latest frames, of which the first `used` have been scored
     last_scores: Floats
     least_frames: int  # that are worth a call
@@ -42,16 +44,13 @@ class _Track:
     finished: int = 0
 
 
-def _batch(parts: Sequence[Floats]) -> Floats:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-
 class StreamingScorer:
     def __init__(self, model: Model, number: int, options: RunOptions, embed: bool) -> None:
         member = model.card.members[number]
         assert isinstance(member, TrainedMember)
         self._model, self._member, self._options = model, member, options
         self._classes = len(member.classes)
+        self._call_scale = CALL_SCALE_BY_PROVIDER[options.provider]
         self._embedding = ["embedding"] if embed else []
         self._step = self._open_graph("step", ["next_state", "taps", "scores", *self._embedding])
         self._refresh = self._open_graph("refresh", ["next_sums", "next_attention"])
@@ -102,7 +101,7 @@ class StreamingScorer:
                 cells = 0 if track.taps or is_brief else (track.features.shape[1] - track.used) // (per_step * per_cell)
                 by_cells[min(cells, CELLS_PER_CALL)].append(track)
             for cells, tracks in by_cells.items():
-                size = CELLS_PER_CALL // cells if cells else STEPS_PER_CALL
+                size = (CELLS_PER_CALL // cells if cells else STEPS_PER_CALL) * self._call_scale
                 for first in range(0, len(tracks), size):
                     if cells:
                         self._run_cells(tracks[first : first + size], cells * per_cell * per_step)
@@ -126,13 +125,13 @@ class StreamingScorer:
     def _take(tracks: Sequence[_Track], frames: int) -> Floats:
         for track in tracks:
             track.used += frames
-        return _batch([track.features[None, :, track.used - frames : track.used] for track in tracks])
+        return np.array([track.features[:, track.used - frames : track.used] for track in tracks])
 
     def _run_step(self, tracks: Sequence[_Track]) -> None:
-        state, taps, scores, *embedding = self._step(
+        state, taps, scores, *embedding = self._step.carry(
             features=self._take(tracks, self._member.frames_per_step),
-            state=_batch([track.state for track in tracks]),
-            attention=_batch([track.attention for track in tracks]),
+            state=join_rows([track.state for track in tracks]),
+            attention=join_rows([track.attention for track in tracks]),
         )
         self._keep(tracks, scores, embedding)
         for index, track in enumerate(tracks):
@@ -140,15 +139,15 @@ class StreamingScorer:
             track.taps.append(taps[index])
         if full := [track for track in tracks if len(track.taps) == self._member.span_steps]:
             taps = np.array([track.taps for track in full])
-            sums, attention = self._refresh(taps=taps, sums=_batch([track.sums for track in full]))
+            sums, attention = self._refresh.carry(taps=taps, sums=join_rows([track.sums for track in full]))
             for index, track in enumerate(full):
                 track.sums, track.attention, track.taps = sums[index : index + 1], attention[index : index + 1], []
 
     def _run_cells(self, tracks: Sequence[_Track], frames: int) -> None:
-        state, sums, attention, scores, *embedding = self._block(
+        state, sums, attention, scores, *embedding = self._block.carry(
             features=self._take(tracks, frames),
-            state=_batch([track.state for track in tracks]),
-            sums=_batch([track.sums for track in tracks]),
+            state=join_rows([track.state for track in tracks]),
+            sums=join_rows([track.sums for track in tracks]),
         )
         self._keep(tracks, scores, embedding)
         for index, track in enumerate(tracks):

@@ -1,6 +1,7 @@
 """Passes files through an engine. Everything that detects sounds in a file goes this way."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
@@ -21,6 +22,8 @@ from streamsed.detection.options import StreamOptions
 BLOCK_SECONDS = 15.36
 # Short clips share a step of the engine, up to this much sound.
 STEP_SECONDS = 64.0
+# A GPU wants 32 windows of 10 s in a step, from long files too.
+CUDA_STEP_SECONDS, CUDA_STEP_VALUES = 320.0, 32 * MAX_BLOCK_VALUES
 # A gap or a change of format restarts detection. One sound heard this closely on both sides is one event.
 SEAM_SECONDS = 0.5
 # Frames shorter than this come from rounding, and would print as empty.
@@ -173,6 +176,17 @@ def _pieces(engine: Engine, blocks: Iterator[Block], options: StreamOptions) -> 
         stream, block = None if ends_stream else stream, following
 
 
+def _step(engine: Engine, waiting: Sequence[tuple[Scan, _Piece]]) -> None:
+    parts, scans = defaultdict(list), {}
+    for scan, piece in waiting:
+        parts[piece.stream].append(piece.block.samples)
+        scans[piece.stream] = scan
+    samples = {stream: own[0] if len(own) == 1 else np.concatenate(own) for stream, own in parts.items()}
+    updates = engine.step(samples, ending=[piece.stream for _, piece in waiting if piece.ends_stream])
+    for stream, scan in scans.items():
+        scan.add_update(updates[stream], stream.ended)
+
+
 def run_scans(
     engine: Engine,
     scans: Iterable[AnyScan],
@@ -184,13 +198,12 @@ def run_scans(
     waiting: list[tuple[AnyScan, _Piece]] = []
     read_to_end: list[AnyScan] = []
     seconds = values = 0.0
+    on_gpu = engine.provider == "cuda"
+    most_seconds, most_values = (CUDA_STEP_SECONDS, CUDA_STEP_VALUES) if on_gpu else (STEP_SECONDS, MAX_BLOCK_VALUES)
 
     def step() -> Iterator[AnyScan]:
         if waiting:
-            ending = [piece.stream for _, piece in waiting if piece.ends_stream]
-            updates = engine.step({piece.stream: piece.block.samples for _, piece in waiting}, ending=ending)
-            for scan, piece in waiting:
-                scan.add_update(updates[piece.stream], piece.ends_stream)
+            _step(engine, waiting)
             if on_step is not None:
                 on_step(waiting[-1][0])
         for scan in read_to_end:
@@ -205,7 +218,7 @@ def run_scans(
             waiting.append((scan, piece))
             seconds += piece.block.seconds
             values += piece.block.samples.size
-            if not piece.ends_stream or seconds >= STEP_SECONDS or values >= MAX_BLOCK_VALUES:
+            if not (piece.ends_stream or on_gpu) or seconds >= most_seconds or values >= most_values:
                 yield from step()
                 seconds = values = 0.0
         read_to_end.append(scan)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from streamsed.detection.engine import Engine
+from streamsed.detection.options import MOST_CUDA_JOBS
 from streamsed.recordings.inputs import Recording
 from streamsed.tagging.job import Job, Outcome
 
@@ -45,12 +46,12 @@ class InProcess:
 
 
 class LocalWorkers:
-    """A process for each of the run's jobs. Where there are fewer files than jobs, each process has several jobs."""
+    """A process for each of the run's jobs. With fewer files than jobs, or on a GPU, each process has several."""
 
     def __init__(self, job: Job, files: int) -> None:
         from streamsed.tagging.supervisor import Supervisor
 
-        self._count = min(job.run.jobs, files)
+        self._count = min(job.run.jobs, files, MOST_CUDA_JOBS if job.run.provider == "cuda" else files)
         self._supervisor = Supervisor(replace(job, run=replace(job.run, jobs=job.run.jobs // self._count)))
         self._threads = ThreadPoolExecutor(self._count)
 

@@ -101,14 +101,6 @@ def test_cuda_gives_the_events_of_the_cpu():
         assert [(e.label, e.onset, e.offset) for e in on_cuda] == [(e.label, e.onset, e.offset) for e in on_cpu]
 
 
-def test_io_binding_gives_the_plain_calls_results_as_shapes_change():
-    plain = session.graph_session(load_model("home-10s"), "0/window/", ["scores"], "cpu", 1)
-    bound = session.BoundRun(plain._session, ["0/window/scores"], "cpu")
-    for shape in [(1, 1, 48, 64), (1, 1, 48, 64), (3, 1, 100, 64)]:
-        features = np.random.default_rng(shape[0]).normal(size=shape).astype(np.float32)
-        np.testing.assert_array_equal(bound({"0/window/features": features})[0], plain(features=features)[0])
-
-
 def newer(data):
     proto = onnx.load_from_string(data)
     (note,) = (each for each in proto.metadata_props if each.key == CARD_KEY)
