@@ -103,3 +103,13 @@ def test_a_second_signal_does_not_cut_the_clearing_up_short(monkeypatch):
     monkeypatch.setattr(models, "run", run)
     main(["models"])
     assert cleared
+
+
+def test_corrections_are_not_lost_to_another_command(tmp_path, capsys):
+    mine, labels = str(tmp_path / "mine.onnx"), str(DEMO_RECORDING.with_suffix(".tsv"))
+    assert main(["teach", "dog", "--not", str(DEMO_RECORDING), "--out", mine]) == 0
+    given = ["--truth", labels, "--audio", str(DEMO_RECORDING.parent)]
+    assert main(["tune", *given, "--out", mine]) == 2
+    assert "has corrections of dog" in capsys.readouterr().err
+    assert main(["fuse", mine, "home-10s", *given, "--out", str(tmp_path / "fused.onnx")]) == 1
+    assert "has corrections, which cannot be fused" in capsys.readouterr().err

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from streamsed.cli.out_model import check_taught_classes, claimed_out
+from streamsed.cli.out_model import check_nothing_lost, claimed_out
 from streamsed.detection.model import save_model
 from streamsed.errors import UsageError
 
@@ -26,7 +26,7 @@ def _export(arguments: argparse.Namespace) -> int:
     path = arguments.checkpoint / FILE_NAME if arguments.checkpoint.is_dir() else arguments.checkpoint
     if arguments.out.resolve() == path.resolve():
         raise UsageError("--out names the checkpoint itself: choose another file")
-    check_taught_classes(arguments.out, lambda _: False, "choose another --out")
+    check_nothing_lost(arguments.out, None, "choose another --out")
     state = load_checkpoint(path)
     if arguments.data and isinstance(state.recipe.data, OwnSettings):
         state.complete_listing(Library(arguments.data, state.recipe.data.label_column).digest)

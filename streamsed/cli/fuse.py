@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from streamsed.cli.model_flags import add_run_flags, run_options
-from streamsed.cli.out_model import add_out_flags, check_out, check_taught_classes, claimed_out, save_as
+from streamsed.cli.out_model import add_out_flags, check_nothing_lost, check_out, claimed_out, save_as
 from streamsed.cli.truth_flags import TRUTH_HELP, add_truth_flags, read_truth
 from streamsed.detection.model import load_model
 from streamsed.errors import UsageError
@@ -37,7 +37,7 @@ def _fuse(arguments: argparse.Namespace) -> int:
         raise UsageError(f"--hold-out is a share between 0 and 1, such as 0.3, not {arguments.hold_out:g}")
     models = [load_model(name) for name in arguments.models]
     check_out(arguments.out, [model.path for model in models])
-    check_taught_classes(arguments.out, lambda _: False, "choose another --out")
+    check_nothing_lost(arguments.out, None, "choose another --out")
     result = fuse(
         models,
         read_truth(arguments),

@@ -5,7 +5,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from streamsed.cli.out_model import check_out, check_taught_classes, claimed_out
+from streamsed.cli.out_model import check_nothing_lost, check_out, claimed_out
 from streamsed.detection.model import RECOMMENDED_IMPORT, bundled_models, load_model, save_model, user_models_folder
 from streamsed.errors import UsageError
 from streamsed.importing.assembly import imported_model
@@ -47,7 +47,7 @@ def _destination(name: str | None, out: Path | None) -> Path:
 def _import(arguments: argparse.Namespace, out: Path) -> None:
     beside = load_model(arguments.beside) if arguments.beside else None
     check_out(out, [Path(arguments.source), *([beside.path] if beside else [])])
-    check_taught_classes(out, lambda each: bool(beside and each in beside.card.taught), "choose another name")
+    check_nothing_lost(out, beside, "choose another name")
     tagger = open_tagger(arguments.source, Hints(arguments.classes, arguments.sample_rate, arguments.window))
     with_head = beside and tagger.origin.sha256 == YAMNET_SHA256 and not (arguments.without_head or arguments.classes)
     model = imported_model(tagger, out, beside, Kit.load(YAMNET_KIT) if with_head else None)

@@ -41,6 +41,18 @@ def check_taught_classes(out: Path, may_go: Callable[[TaughtClass], bool], remed
         raise UsageError(f"{out} was taught {', '.join(lost)}, which would be lost: {remedy}")
 
 
+def check_nothing_lost(out: Path, source: Model | None, remedy: str) -> None:
+    """The same for taught classes and corrections alike, where the new model will have those of `source`."""
+    clips = {clip for each in (source.card.taught if source else ()) for clip in each.clips}
+    check_taught_classes(out, lambda each: clips.issuperset(each.clips), remedy)
+    try:
+        corrected = load_model(out).card.corrected if out.exists() else {}
+    except ModelError:
+        return
+    if lost := sorted(label for label, _ in corrected.items() - (source.card.corrected if source else {}).items()):
+        raise UsageError(f"{out} has corrections of {', '.join(lost)}, which would be lost: {remedy}")
+
+
 def save_as(model: Model, arguments: argparse.Namespace) -> None:
     card = replace(model.card, name=arguments.name or arguments.out.stem)
     save_model(replace(model, card=card, path=arguments.out))

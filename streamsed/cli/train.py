@@ -62,7 +62,7 @@ def _recipes(arguments: argparse.Namespace) -> "dict[str, Recipe]":
 
 
 def _train(recipe: "Recipe", data: Path, out: Path, cache: Path, group: "ProcessGroup") -> None:
-    from streamsed.cli.out_model import check_taught_classes, claimed_out
+    from streamsed.cli.out_model import check_nothing_lost, claimed_out
     from streamsed.training.checkpoint import FILE_NAME, recipe_to_resume
     from streamsed.training.finishing.report import report
     from streamsed.training.own.keeping import kept_model
@@ -70,12 +70,7 @@ def _train(recipe: "Recipe", data: Path, out: Path, cache: Path, group: "Process
 
     # The claim on the model stands for the whole run's folder.
     with claimed_out(out / "model.onnx") if group.is_leader else nullcontext():
-        kept = kept_model(recipe)
-        check_taught_classes(
-            out / "model.onnx",
-            lambda taught: kept is not None and taught in kept.card.taught,
-            "move it, or choose another --out",
-        )
+        check_nothing_lost(out / "model.onnx", kept_model(recipe), "move it, or choose another --out")
         with group.leader_first():
             recipe = recipe_to_resume(recipe, out / FILE_NAME)
         if model := train(recipe, data, out, cache, group):

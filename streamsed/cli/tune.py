@@ -6,7 +6,7 @@ import math
 from pathlib import Path
 
 from streamsed.cli.model_flags import add_model_flags, run_options, stream_options
-from streamsed.cli.out_model import add_out_flags, check_out, check_taught_classes, claimed_out, save_as
+from streamsed.cli.out_model import add_out_flags, check_nothing_lost, check_out, claimed_out, save_as
 from streamsed.cli.truth_flags import TRUTH_HELP, add_truth_flags, read_truth
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import load_model
@@ -52,9 +52,8 @@ def _tune(arguments: argparse.Namespace) -> int:
     _check_usage(arguments)
     model, options = load_model(arguments.model), stream_options(arguments)
     check_out(arguments.out, [model.path])
-    clips = {clip for each in model.card.taught for clip in each.clips}
     remedy = f"choose another --out, and add --model {arguments.out} if that is the one to tune"
-    check_taught_classes(arguments.out, lambda each: clips.issuperset(each.clips), remedy)
+    check_nothing_lost(arguments.out, model, remedy)
     engine = Engine(model, run_options(arguments))
     if arguments.truth:
         to_labels = tune_to_labels(engine, options, read_truth(arguments), arguments.audio)

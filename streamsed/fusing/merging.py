@@ -41,8 +41,9 @@ def prepare_models(models: Sequence[Model]) -> list[Model]:
     for number, model in enumerate(models):
         if any(model.digest == other.digest for other in models[:number]):
             raise ModelError(f"{model.path} is given twice: name each model once")
-        if len(models) > 1 and model.card.taught:
-            raise ModelError(f"{model.path} has taught classes, which cannot be fused: fuse first, and then teach")
+        if len(models) > 1 and (model.card.taught or model.card.corrected):
+            what = "taught classes" if model.card.taught else "corrections"
+            raise ModelError(f"{model.path} has {what}, which cannot be fused: fuse first, and then teach")
         if list(model.proto.opset_import) != list(first.proto.opset_import):
             raise ModelError(f"{first.name} and {model.name} are of different ONNX opsets: export both again")
     alike = [first]

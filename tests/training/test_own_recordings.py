@@ -54,7 +54,14 @@ def test_the_classes_that_the_model_had_are_kept_unless_told_not_to(folders, tmp
     mine, model = tmp_path / "mine.onnx", tmp_path / "run" / "model.onnx"
     clips = [str(clip) for clip in (folders / "Background").iterdir()]
     assert main(["teach", "drone", *clips, "--out", str(mine)]) == 0
-    assert train(folders, tmp_path / "run", "--model", str(mine)) == 0
+    write(tmp_path / "glass.wav", demo()[6 * RATE : 8 * RATE])
+    assert main(["teach", "glass_break", "--not", str(tmp_path / "glass.wav"), "--out", str(mine)]) == 0
+
+    def fine_tune(*flags):
+        changes = ["optimiser={steps: 100, rate: 0.004, static_share: 0.9}"]
+        return train(folders, tmp_path / "run", "--model", str(mine), *flags, changes=changes)
+
+    assert fine_tune() == 0
     write(tmp_path / "new.wav", np.r_[demo(), recording(np.random.default_rng(1), "hiss", "hum", "beep")[0]])
 
     def events(model, *labels):
@@ -63,12 +70,14 @@ def test_the_classes_that_the_model_had_are_kept_unless_told_not_to(folders, tmp
     others = [label for label in load_model(mine).classes if label != "dog"]
     assert events(model, *others) == events(mine, *others)
     assert {"speech", "drone"} <= {event.label for event in events(model, *others)}
+    assert not events(model, "glass_break")
+    assert events("home", "glass_break")
     assert "old_dog" in load_model(model).card.off_by_default
     with_the_rest = events(model, "Dog", "Door bell")
 
-    assert train(folders, tmp_path / "run", "--model", str(mine)) == 0  # the taught class is no obstacle
-    shutil.move(model, tmp_path / "kept.onnx")
-    assert train(folders, tmp_path / "run", "--model", str(mine), "--only-new-classes") == 0
+    assert fine_tune() == 0  # the taught class is no obstacle
+    model.unlink()
+    assert fine_tune("--only-new-classes") == 0
     assert set(load_model(model).classes) == {"Dog", "Door bell"}
     assert [event[:3] for event in map(astuple, events(model, "Dog", "Door bell"))] == [
         event[:3] for event in map(astuple, with_the_rest)

@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
+from streamsed.detection.corrections import corrections_prefix
 from streamsed.detection.model import Model, load_model
+from streamsed.detection.stored import read_arrays, with_arrays
 from streamsed.fusing.merging import merge_cards, merge_graphs, rename_classes
 from streamsed.label_names import find_label
 from streamsed.training.data.settings import OwnSettings
@@ -40,4 +42,7 @@ def keep_classes(recipe: Recipe, trained: Model) -> Model:
         taught=earlier.card.taught,
         corrected={label: count for label, count in earlier.card.corrected.items() if label in earlier.classes},
     )
-    return replace(trained, card=card, proto=merge_graphs([earlier, trained], card))
+    model = replace(trained, card=card, proto=merge_graphs([earlier, trained], card))
+    for prefix in map(corrections_prefix, card.corrected):
+        model = with_arrays(model, prefix, **read_arrays(earlier, prefix))
+    return model
