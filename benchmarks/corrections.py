@@ -20,7 +20,7 @@ from streamsed.detection.recent_frames import RecentFrames
 from streamsed.simulation.activity import active_spans
 
 HOMES, REPEATS, LEAD_SECONDS = 3, 4, 3
-SHIFTS = (-0.04, -0.02, 0, 0.02, 0.04)  # of MIN_SIMILARITY
+SHIFTS = (-0.04, -0.02, -0.01, 0, 0.01, 0.02, 0.04)  # of MIN_SIMILARITY
 # A clip of the kind on the left may well hold the sound on the right, which is then no false alarm.
 AKIN = {
     "dog_whine_howl": {"dog"},
@@ -162,13 +162,13 @@ class Watch:
 
 
 def cost(shared):
-    """The dev scenes in blocks of 80 ms, with 200 corrections of eight vectors among all labels but speech."""
+    """The dev scenes in blocks of 80 ms, with 200 corrections of 16 vectors among all labels but speech."""
     for name in shared.models:
         model, random = load_model(name), np.random.default_rng(0)
         space, labels = EmbeddingSpace.of(model), [each for each in model.card.on_by_default if each != "speech"]
         by_label = {}
         for at, label in enumerate(labels):
-            data = [random.bytes(8 * space.dimensions) for _ in range(at, 200, len(labels))]
+            data = [random.bytes(16 * space.dimensions) for _ in range(at, 200, len(labels))]
             by_label[label] = LabelCorrections(space, label, {str(each): space.from_bytes(each) for each in data}, {})
         bare, none, many = watches = [Watch(model, space, each) for each in (None, {}, by_label)]
         for seconds in shared.sound(600).reshape(-1, 25, RATE * 2 // 25):  # in turns, so that all meet the same load

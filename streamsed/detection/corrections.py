@@ -18,7 +18,9 @@ CORRECTION = "correction"
 # Two sounds that are both typical of a label are close without being the same. So their cosine is lowered by this
 # share of the typicality of each, as cohort normalisation does in speaker verification, and what is left must reach
 # MIN_SIMILARITY. benchmarks/corrections.py measures the choice.
-TYPICALITY_WEIGHT, MIN_SIMILARITY = 0.3, 0.18
+TYPICALITY_WEIGHT, MIN_SIMILARITY = 0.4, 0.15
+# An onset is provisional, and the sound may have begun before it. So an earlier window is compared too.
+EARLIER_SECONDS = 0.16
 PATIENCE_SECONDS = 2.0
 log = logging.getLogger(__name__)
 
@@ -34,13 +36,13 @@ class LabelCorrections:
         self._vectors = np.concatenate([*wrong.values(), *right.values()])
         self._discounts = TYPICALITY_WEIGHT * space.typicality(label, self._vectors[: len(self._names)])
 
-    def find_match(self, vector: Floats) -> str | None:
-        """The name of the wrong example that holds this vector back, if one does."""
-        cosines = self._vectors @ vector
-        wrong, right = cosines[: len(self._names)], cosines[len(self._names) :]
-        similarities = np.where(wrong > right.max(initial=-1), wrong - self._discounts, -1)
-        needed = MIN_SIMILARITY + TYPICALITY_WEIGHT * self._space.typicality(self._label, vector[None])[0]
-        return self._names[best] if similarities[best := int(similarities.argmax())] >= needed else None
+    def find_match(self, vectors: Floats) -> str | None:
+        """The name of the wrong example that holds back an event with these vectors, if one does."""
+        cosines = vectors @ self._vectors.T
+        wrong, right = cosines[:, : len(self._names)], cosines[:, len(self._names) :]
+        discounted = wrong - self._discounts - TYPICALITY_WEIGHT * self._space.typicality(self._label, vectors)[:, None]
+        similarities = np.where(wrong > right.max(initial=-1), discounted, -1).max(0, initial=-1)
+        return self._names[best] if similarities[best := int(similarities.argmax())] >= MIN_SIMILARITY else None
 
 
 def corrections_prefix(label: str) -> str:
@@ -78,6 +80,6 @@ class Corrections:
 
     def find_reason(self, event: Event, frames: RecentFrames, seconds: float) -> Reason | None:
         own = self.by_label.get(event.label)
-        if own and len(vectors := frames.embed(self.space, [seconds])) and (name := own.find_match(vectors[0])):
+        if own and (name := own.find_match(frames.embed(self.space, [seconds - EARLIER_SECONDS, seconds]))):
             return Reason(CORRECTION, name, PATIENCE_SECONDS)
         return None

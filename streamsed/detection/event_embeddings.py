@@ -11,9 +11,11 @@ from streamsed.detection.embedding_space import EmbeddingSpace, choose_unlike
 from streamsed.detection.events import Event, Update
 from streamsed.detection.gate import JUDGE_SECONDS
 from streamsed.detection.recent_frames import RecentFrames
+from streamsed.detection.taught import POOL_SECONDS
 
-MAX_VECTORS, MAX_COSINE = 8, 0.85  # a vector that is closer than this to a kept one adds nothing
-HOP_SECONDS, BATCH_SECONDS = 0.24, 2.0
+MAX_VECTORS, MAX_COSINE = 16, 0.75  # a vector that is closer than this to a kept one adds nothing
+HOP_SECONDS, BATCH_SECONDS = 0.12, 2.0
+HALF_WINDOW_SECONDS = POOL_SECONDS / 2
 # In another room, another part of the same sound may raise the label. So the time around an event counts too,
 # wherever the label scores at all.
 CONTEXT_SECONDS, CONTEXT_SCORE = 3.0, 0.05
@@ -67,12 +69,12 @@ class EventEmbedder(Generic[Key]):
         if not ends:
             return is_new
         each.embedded_until = ends[-1]
-        middles = [(end - JUDGE_SECONDS - HOP_SECONDS / 2, end - JUDGE_SECONDS + HOP_SECONDS) for end in ends]
-        scores = self._frames.peak_scores(each.column, middles)
+        middles = [end - HALF_WINDOW_SECONDS for end in ends]
+        scores = self._frames.peak_scores(each.column, [(at - HOP_SECONDS, at + HOP_SECONDS) for at in middles])
         ends = [
             end
-            for end, score in zip(ends, scores, strict=True)
-            if score > CONTEXT_SCORE or each.onset <= end - JUDGE_SECONDS <= each.offset
+            for end, middle, score in zip(ends, middles, scores, strict=True)
+            if score > CONTEXT_SCORE or each.onset <= middle <= each.offset
         ]
         if not ends:
             return is_new

@@ -10,7 +10,7 @@ from streamsed.detection.recent_frames import RecentFrames
 
 NEVER_HELD_BACK = "smoke_alarm"
 # An event is judged by the frames up to this long after its onset, and again at this interval while it is held back.
-JUDGE_SECONDS = 0.4
+JUDGE_SECONDS = 0.24
 # An offset comes after a gap. Waiting that out makes the result the same however the audio is cut into steps.
 GAP_SECONDS = 0.5
 

@@ -39,10 +39,11 @@ class RecentFrames:
         stops = [self._frame(end) for end in ends]
         first = max(stops[0] - space.window_frames, self._updates[0].first_frame)
         rows = self._read("embeddings", first, stops[-1])
-        frames = np.arange(first, stops[-1])
-        ends_at = np.array(stops)[:, None]
-        inside = ((frames < ends_at) & (frames >= ends_at - space.window_frames)).astype(np.float32)
-        return space.project(inside @ rows / inside.sum(1, keepdims=True))
+        # A Hann window: the edges hold more of the background, which a false alarm shares with the true events.
+        before_end = np.array(stops)[:, None] - np.arange(first, stops[-1])
+        phases = before_end.clip(0, space.window_frames + 1) / (space.window_frames + 1)
+        weights = np.square(np.sin(np.pi * phases, dtype=np.float32))
+        return space.project(weights @ rows / weights.sum(1, keepdims=True))
 
     def peak_scores(self, column: int, spans: Sequence[tuple[float, float]]) -> list[float]:
         """For each of these spans, which must rise."""

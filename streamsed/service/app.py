@@ -18,7 +18,8 @@ from streamsed.service.inputs import check_source
 from streamsed.service.messages import Message
 from streamsed.service.meter import meter_lines
 from streamsed.service.metrics import Metrics
-from streamsed.service.outputs import FAREWELL_SECONDS, Outputs, checked_mqtt, make_recorder, page_url
+from streamsed.service.mqtt.checks import checked_mqtt
+from streamsed.service.outputs import FAREWELL_SECONDS, Outputs, make_recorder, page_url
 from streamsed.service.reloading import Reloader
 from streamsed.service.storage.history import History
 from streamsed.service.storage.location import claim_history, state_folder, try_history
@@ -82,7 +83,7 @@ class Service:
             control = Control(self._assembly, self._models, hub, self._group, location.path)
             history = History(location, settings.history, self._report)
             verdicts, url = Verdicts(hub, history), page_url(settings.server, server.port) if server else None
-            self._outputs = Outputs(hub, history, self._plan.file, control.command_enabled, url)
+            self._outputs = Outputs(hub, history, self._plan.file, control, url)
             console = Console(as_json, max(map(len, hub.streams)), self._meter, self._report, self._ask_to_stop)
             hub.seq = history.last_seq
             hub.recorders += [history.add, verdicts.add]

@@ -13,9 +13,8 @@ from streamsed.errors import DataError, UsageError
 from streamsed.service.assembly import Assembly, ModelCache, Plan, assemble
 from streamsed.service.changes import StreamChange, changed, with_overrides
 from streamsed.service.hub import Hub
-from streamsed.service.inputs import check_source
 from streamsed.service.messages import Message
-from streamsed.service.outputs import checked_mqtt
+from streamsed.service.mqtt.checks import checked_mqtt
 from streamsed.service.settings import Settings
 from streamsed.service.storage.overrides import Overrides
 from streamsed.service.storage.taught_sounds import TaughtSound, TaughtSounds
@@ -122,7 +121,7 @@ class Control:
             checked_mqtt(assembly.settings, assembly.plan.file)
             for given in assembly.plan.inputs:
                 if not self._group.can_keep(given, assembly.setups[given.name]):
-                    check_source(given)
+                    self._group.check_new(given)
             return assembly, {name: self._add_sounds_again(name, setup) for name, setup in assembly.setups.items()}
 
         async with self._loading_lock:
@@ -132,8 +131,8 @@ class Control:
                 await self._group.become(assembly.plan.inputs, setups)
                 self.assembly, self._with_sounds = assembly, with_sounds
                 self._models.keep_only(setup.model for setup in assembly.setups.values())
-                await adopt(assembly.settings)
                 self._hub.announce_settings()
+                await adopt(assembly.settings)
 
     def _add_sounds(self, name: str, setup: StreamSetup) -> StreamSetup:
         return _with_sounds(setup, self._sounds.of(name))

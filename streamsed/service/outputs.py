@@ -2,7 +2,7 @@
 
 import asyncio
 import queue
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from streamsed.service.hub import Hub
 from streamsed.service.inputs import located
 from streamsed.service.messages import Message
+from streamsed.service.mqtt.checks import checked_mqtt
 from streamsed.service.settings import MqttSettings, ServerSettings, Settings
 from streamsed.service.storage.clip_folder import ClipFolder
 from streamsed.service.storage.clips import ClipRecorder
@@ -17,6 +18,7 @@ from streamsed.service.storage.history import History
 from streamsed.service.storage.retention import MAX_KEEP_DAYS
 
 if TYPE_CHECKING:
+    from streamsed.service.control import Control
     from streamsed.service.mqtt.bridge import MqttBridge
 
 FAREWELL_SECONDS = 1.0
@@ -29,17 +31,6 @@ def make_recorder(settings: Settings, file: Path | None, hub: Hub) -> ClipRecord
     return ClipRecorder(folder, clips, hub)
 
 
-def checked_mqtt(settings: Settings, file: Path | None) -> MqttSettings | None:
-    """With the path of its certificates in full. Raises SettingsError if they cannot be read."""
-    if not (mqtt := settings.mqtt):
-        return None
-    from streamsed.service.mqtt.connection import make_client
-
-    mqtt = mqtt.model_copy(update={"ca_file": mqtt.ca_file and located(mqtt.ca_file, file)})
-    make_client(mqtt, "")
-    return mqtt
-
-
 def page_url(settings: ServerSettings, port: int) -> str | None:
     """For links to the page."""
     if settings.public_urls:
@@ -50,13 +41,10 @@ def page_url(settings: ServerSettings, port: int) -> str | None:
 
 
 class Outputs:
-    def __init__(
-        self, hub: Hub, history: History, file: Path | None, set_enabled: Callable[[str, bool], None], url: str | None
-    ) -> None:
-        self._hub, self._history, self._file, self._set_enabled, self._url = hub, history, file, set_enabled, url
+    def __init__(self, hub: Hub, history: History, file: Path | None, control: "Control", url: str | None) -> None:
+        self._hub, self._history, self._file, self._control, self._url = hub, history, file, control, url
         self.clips: ClipRecorder | None = None
         self._mqtt: MqttBridge | None = None
-        self._configured: Collection[str] = ()
         # By part: its upkeep, and what closes it.
         self._running: dict[str, tuple[asyncio.Task[None], Callable[[], Awaitable[None]]]] = {}
 
@@ -66,7 +54,6 @@ class Outputs:
                 part.add(messages)
 
     async def adopt(self, settings: Settings) -> None:
-        self._configured = settings.streams
         if settings.clips != (self.clips and self.clips.settings):
             await self._close("clips")
             self._start_clips(settings)
@@ -91,7 +78,13 @@ class Outputs:
         if settings:
             from streamsed.service.mqtt import bridge
 
-            self._mqtt = bridge.MqttBridge(settings, self._hub, lambda: self._configured, self._set_enabled, self._url)
+            self._mqtt = bridge.MqttBridge(
+                settings,
+                self._hub,
+                lambda: self._control.assembly.settings.streams,
+                self._control.command_enabled,
+                self._url,
+            )
             self._mqtt.start()
             self._running["mqtt"] = asyncio.create_task(self._mqtt.keep_up()), self._mqtt.close
 

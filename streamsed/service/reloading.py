@@ -47,7 +47,7 @@ class Reloader:
         return {path: _stamp(path) for path in self._stamps}
 
     def _next_plan(self) -> Plan:
-        plan = self._make_plan() if self._file else self._first
+        plan = self._first if self._first.file and not self._file else self._make_plan()
         # Watched even if the plan is refused, since the fault may lie in one of them.
         self._stamps = {**{path: _stamp(path) for path in model_files(plan)}, **self._stamps}
         if self._first.settings.streams and not plan.settings.streams:

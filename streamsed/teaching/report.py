@@ -74,6 +74,6 @@ def format_correction(label: str, found: Mapping[Path, int], total: int) -> str:
     rows = [["recording", "false alarms"], *([path.name, str(count)] for path, count in found.items())]
     sentence = (
         f"{label} now holds back whatever sounds like one of its false alarms ({total} in all). Its onsets come "
-        "most of a second later, and real ones that sound much like those are lost too."
+        "about half a second later, and real ones that sound much like those are lost too."
     )
     return f"{table(rows)}\n\n{textwrap.fill(sentence, WIDTH)}"

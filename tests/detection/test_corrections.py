@@ -53,7 +53,7 @@ def closed(out):
 
 
 @pytest.mark.parametrize(
-    ("label", "held_back", "at"), [("dog", "test", 1.44), ("cat", None, 1.12), ("smoke_alarm", None, 1.12)]
+    ("label", "held_back", "at"), [("dog", "test", 1.28), ("cat", None, 1.12), ("smoke_alarm", None, 1.12)]
 )
 def test_only_an_event_that_may_be_held_back_waits(label, held_back, at):
     (when, onset), (_, offset) = through(Until(99), [(1.0, 2.0)], label=label)
@@ -61,7 +61,7 @@ def test_only_an_event_that_may_be_held_back_waits(label, held_back, at):
 
 
 def test_the_rest_of_an_event_is_let_through_once_its_reason_has_long_ceased():
-    assert closed(through(Until(3, patience=2), [(1.0, 9.0)])) == [(1, 3, "test"), (3, 9, None)]
+    assert closed(through(Until(3, patience=2), [(1.0, 9.0)])) == [(1, 2.92, "test"), (2.92, 9, None)]
     assert closed(through(Until(3, patience=2), [(1.0, 4.5)])) == [(1, 4.5, "test")]
 
 
@@ -81,8 +81,8 @@ def test_a_right_example_protects_what_is_closer_to_it():
     right = normalise(wrong + other)
     alone = LabelCorrections(space, "dog", {"kettle": wrong[None]}, {})
     both = LabelCorrections(space, "dog", {"kettle": wrong[None]}, {"bark": right[None]})
-    assert [alone.find_match(each) for each in (wrong, right, unrelated)] == ["kettle", "kettle", None]
-    assert [both.find_match(each) for each in (wrong, right, unrelated)] == ["kettle", None, None]
+    assert [alone.find_match(each[None]) for each in (wrong, right, unrelated)] == ["kettle", "kettle", None]
+    assert [both.find_match(each[None]) for each in (wrong, right, unrelated)] == ["kettle", None, None]
 
 
 @pytest.mark.parametrize("base", ["home", "plus"])

@@ -226,3 +226,15 @@ def test_home_assistant_gets_each_events_score_levels_and_link_and_a_running_lev
     attributes = json.loads(home.payloads(sensor["json_attributes_topic"])[-1])
     assert attributes["score"] == offset["score"]
     assert attributes["url"] == f"http://127.0.0.1:{listener.port}/?event={offset['id']}"
+
+
+def test_a_pipe_is_not_opened_twice_for_new_settings(listen, tmp_path):
+    stream = {"source": "-", "raw": "s16le:16000:1", "timeout": 60, **ALWAYS}
+    listener = listen(settings={"streams": {"pipe": stream}})
+    listener.expect(type="hello")
+    (tmp_path / "settings.yaml").write_text(yaml.safe_dump({"streams": {"pipe": {**stream, "timeout": 50}}}))
+    assert "restart streamsed" in listener.expect(part="settings")["detail"]
+    listener.process.stdin.write(sounds.noise(2).tobytes())
+    listener.process.stdin.close()
+    listener.expect(type="offset")
+    listener.finish()

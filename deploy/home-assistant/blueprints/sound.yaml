@@ -54,4 +54,8 @@ actions:
     data:
       title: !input title
       message: "{{ trigger.to_state.name }}"
-      data: "{{ {'push': {'interruption-level': 'critical'}, 'priority': 'high', 'ttl': 0} if urgent else {} }}"
+      # A tap opens the event on streamsed's page: `url` is for iOS, and `clickAction` for Android.
+      data: >-
+        {% set link = trigger.to_state.attributes.get('url') %}
+        {{ dict({'url': link, 'clickAction': link} if link else {},
+                **({'push': {'interruption-level': 'critical'}, 'priority': 'high', 'ttl': 0} if urgent else {})) }}

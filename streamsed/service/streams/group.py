@@ -5,8 +5,9 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
+from streamsed.errors import SettingsError
 from streamsed.service.hub import Hub
-from streamsed.service.inputs import Input
+from streamsed.service.inputs import Input, check_source
 from streamsed.service.streams.detection import Detection
 from streamsed.service.streams.reader import make_readers
 from streamsed.service.streams.setup import StreamSetup
@@ -50,6 +51,13 @@ class StreamGroup:
             and stream.settings.connection == given.settings.connection
             and (stream.setup.model.channels == setup.model.channels)
         )
+
+    def check_new(self, given: Input) -> None:
+        """Raises an error if the source could not take over. It may wait for the disk."""
+        check_source(given)
+        for stream in list(self._hub.streams.values()):
+            if stream.source and stream.source.can_wait and stream.settings.source == given.settings.source:
+                raise SettingsError(f"{given.name}: a pipe cannot be opened twice; restart streamsed for this change")
 
     async def become(self, inputs: Sequence[Input], setups: Mapping[str, StreamSetup]) -> None:
         hub, earlier = self._hub, dict(self._hub.streams)
