@@ -102,7 +102,8 @@ def test_a_correction_outlives_its_event_and_notices_other_weights(listen, tmp_p
 def test_verdicts_and_clips_become_a_folder_that_evaluate_reads(listen, tmp_path):
     listener = listen(settings={**SETTINGS, "clips": {"folder": "clips"}})
     assert b"no event with a verdict" in listener.get("/verdicts.zip").body
-    listener.push("hall", scene())
+    for _ in range(2):  # so fast that their times overlap, though not on the stream's clock
+        listener.push("hall", scene())
     dog, speech = (listener.expect(type="offset", label=label) for label in ("dog", "speech"))
     for event, verdict in ((dog, "right"), (speech, "wrong")):
         listener.expect(type="clip", id=event["id"])
