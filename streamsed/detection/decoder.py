@@ -130,16 +130,17 @@ class Decoder:
     """Decodes the classes of one stream. The events depend on the scores alone, not on how they are split in calls."""
 
     def __init__(self, settings: Mapping[str, DecoderSettings], clock: Clock, early_lead: int = 0) -> None:
-        self._classes = [_ClassDecoder(label, each, clock, early_lead) for label, each in settings.items()]
-        self.configure(settings)
+        self._labels = list(settings)
+        self._classes: dict[int, _ClassDecoder] = {}  # by column; each is made when its class first wakes
         self._busy: set[int] = set()  # the classes that are not idle
-        self._clock, self._frames = clock, 0
+        self._clock, self._lead, self._frames = clock, early_lead, 0
+        self.configure(settings)
 
     def configure(self, settings: Mapping[str, DecoderSettings]) -> None:
         """Takes new settings for its classes. Events that are open go on under them."""
-        own = [settings[decoder.label] for decoder in self._classes]
-        for decoder, each in zip(self._classes, own, strict=True):
-            decoder.configure(each)
+        own = self._settings = [settings[label] for label in self._labels]
+        for index, decoder in self._classes.items():
+            decoder.configure(own[index])
         self._releases = np.array([each.release for each in own], np.float32)
         self._early_thresholds = np.array([each.early_threshold for each in own], np.float32)
 
@@ -152,6 +153,10 @@ class Decoder:
             waking |= early_scores > self._early_thresholds
         decided: Decided = []
         for index in sorted(self._busy.union(np.logical_or.reduce(waking).nonzero()[0].tolist())):
+            if index not in self._classes:
+                self._classes[index] = _ClassDecoder(
+                    self._labels[index], self._settings[index], self._clock, self._lead
+                )
             decoder, waking_rows = self._classes[index], [*waking[:, index].nonzero()[0].tolist(), count]
             late, early = scores[:, index], None if early_scores is None else early_scores[:, index]
             row = waking_rows[0] if decoder.state is IDLE else 0
@@ -173,8 +178,8 @@ class Decoder:
     def flush(self) -> list[Event]:
         """Ends the stream with silence, and gives the events that this closes."""
         decided: Decided = []
-        for decoder in self._classes:
-            frame = self._frames
+        for index in sorted(self._busy):
+            decoder, frame = self._classes[index], self._frames
             while decoder.state is not IDLE:
                 decoder.step(frame, 0.0, 0.0, SILENCE_DBFS, decided)
                 frame += 1

@@ -87,6 +87,7 @@ def tag(
     threshold: float | Mapping[str, float] | None = None,
     provider: str = RunOptions.provider,
     threads: int = RunOptions.threads,
+    jobs: int = RunOptions.jobs,
     hop_seconds: float | None = None,
     channel: int | None = None,
     calibration_db: float | None = None,
@@ -96,11 +97,12 @@ def tag(
     In place of a path it takes an open binary file, or samples as `Detector.feed` does, with their `sample_rate`.
     `model` is a bundled model's name or a path. `labels` chooses classes. `threshold` is one for all classes, or a
     mapping by label. `channel` picks one channel, counted from 1. `calibration_db` turns levels into dB(A).
+    `jobs` is how many cores it may use, which changes no result.
 
     A file that cannot be read raises AudioError. A damaged one gives what could be read, with a warning.
     """
     scan = _make_scan(path, sample_rate)
-    engine = Engine(model, RunOptions(provider, threads, hop_seconds))
+    engine = Engine(model, RunOptions(provider, threads, hop_seconds, jobs=jobs))
     _run(engine, scan, StreamOptions.of(labels, threshold, calibration_db), channel)
     return scan.events
 
@@ -114,12 +116,13 @@ def score(
     embed: bool = False,
     provider: str = RunOptions.provider,
     threads: int = RunOptions.threads,
+    jobs: int = RunOptions.jobs,
     hop_seconds: float | None = None,
     channel: int | None = None,
 ) -> Frames:
     """The frame scores that `tag` applies its thresholds to, and with `embed` the embeddings, for the same inputs."""
     scan, options = _make_scan(path, sample_rate), StreamOptions.of(labels, None)
-    engine = Engine(model, RunOptions(provider, threads, hop_seconds), embed=embed)
+    engine = Engine(model, RunOptions(provider, threads, hop_seconds, jobs=jobs), embed=embed)
     stream = engine.open(engine.model.sample_rate, options)
     nothing = engine.step({stream: []})[stream]  # has the shapes of a sound with no frames
     edges, scores, embeddings = [np.zeros(1)], [nothing.scores], [nothing.embeddings]

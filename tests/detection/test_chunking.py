@@ -5,6 +5,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+import streamsed
 from streamsed.detection.engine import Engine
 from streamsed.detection.options import RunOptions
 from tests.detection.feeding import MODELS, RATE, demo, engine_of, gathered, hear
@@ -60,6 +61,14 @@ def test_jobs_change_no_result(name):
     assert several.events == one.events != []
     np.testing.assert_array_equal(several.scores, one.scores)
     np.testing.assert_array_equal(several.embeddings, one.embeddings)
+
+
+def test_a_long_array_is_scored_alike_by_any_number_of_jobs():
+    sound = np.tile(demo(), 4)
+    one, two = (streamsed.score(sound, sample_rate=RATE, jobs=jobs) for jobs in (1, 2))
+    np.testing.assert_array_equal(two.scores, one.scores)
+    with pytest.raises(streamsed.StreamsedError, match="jobs must be 1 or more"):
+        streamsed.tag(sound, sample_rate=RATE, jobs=0)
 
 
 def test_with_jobs_a_patient_stream_is_a_step_late_and_a_live_one_is_not():
