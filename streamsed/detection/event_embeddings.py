@@ -65,18 +65,13 @@ class EventEmbedder(Generic[Key]):
             return False
         if is_new := each.vectors is None:
             each.vectors = self._frames.embed(self._space, [each.onset + JUDGE_SECONDS])
-        ends = np.arange(each.embedded_until + HOP_SECONDS, until, HOP_SECONDS).tolist()
-        if not ends:
+        ends = np.arange(each.embedded_until + HOP_SECONDS, until, HOP_SECONDS)
+        if not len(ends):
             return is_new
-        each.embedded_until = ends[-1]
-        middles = [end - HALF_WINDOW_SECONDS for end in ends]
-        scores = self._frames.peak_scores(each.column, [(at - HOP_SECONDS, at + HOP_SECONDS) for at in middles])
-        ends = [
-            end
-            for end, middle, score in zip(ends, middles, scores, strict=True)
-            if score > CONTEXT_SCORE or each.onset <= middle <= each.offset
-        ]
-        if not ends:
+        each.embedded_until, middles = float(ends[-1]), ends - HALF_WINDOW_SECONDS
+        is_within = (each.onset <= middles) & (middles <= each.offset)
+        ends = ends[is_within | (self._frames.peak_scores(each.column, middles, HOP_SECONDS) > CONTEXT_SCORE)]
+        if not len(ends):
             return is_new
         known = len(each.vectors)
         vectors = np.concatenate([each.vectors, self._frames.embed(self._space, ends)])

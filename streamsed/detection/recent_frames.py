@@ -1,11 +1,11 @@
 """The last seconds of a stream's frames, for looking back at an event."""
 
 from collections import deque
-from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from streamsed.arrays import Floats
+from streamsed.arrays import Doubles, Floats, Indices
 from streamsed.detection.embedding_space import EmbeddingSpace
 from streamsed.detection.events import Update
 from streamsed.detection.features import SILENCE_DBFS
@@ -32,40 +32,41 @@ class RecentFrames:
                 updates.popleft()
             self.until = clock.start_seconds + (update.first_frame + count) * clock.frame_seconds + 1e-6
 
-    def embed(self, space: EmbeddingSpace, ends: Sequence[float]) -> Floats:
+    def embed(self, space: EmbeddingSpace, ends: ArrayLike) -> Floats:
         """A vector for the window that ends at each of these times, which must rise."""
         if not self._updates:
             return np.zeros((0, space.dimensions), np.float32)
-        stops = [self._frame(end) for end in ends]
+        stops = self._frames(ends)
         first = max(stops[0] - space.window_frames, self._updates[0].first_frame)
         rows = self._read("embeddings", first, stops[-1])
         # A Hann window: the edges hold more of the background, which a false alarm shares with the true events.
-        before_end = np.array(stops)[:, None] - np.arange(first, stops[-1])
+        before_end = stops[:, None] - np.arange(first, stops[-1])
         phases = before_end.clip(0, space.window_frames + 1) / (space.window_frames + 1)
         weights = np.square(np.sin(np.pi * phases, dtype=np.float32))
         return space.project(weights @ rows / weights.sum(1, keepdims=True))
 
-    def peak_scores(self, column: int, spans: Sequence[tuple[float, float]]) -> list[float]:
-        """For each of these spans, which must rise."""
-        if not self._updates:
-            return [0.0] * len(spans)
-        first = self._frame(spans[0][0]) - 1
-        scores = self._read("scores", first, self._frame(spans[-1][1]))[:, column].tolist()
-        return [max(scores[self._frame(start) - 1 - first : self._frame(stop) - first]) for start, stop in spans]
+    def peak_scores(self, column: int, times: Doubles, reach_seconds: float) -> Floats:
+        """The highest score within that reach of each of these times, which must rise. There must be frames."""
+        steps = np.arange(-reach_seconds, reach_seconds + 1e-6, self._updates[0].clock.frame_seconds)
+        frames = self._frames(times[:, None] + steps) - 1
+        peaks: Floats = self._read("scores", frames[0, 0], frames[-1, -1] + 1)[frames - frames[0, 0], column].max(1)
+        return peaks
 
     def peak_level(self, start: float, stop: float) -> float:
         if not self._updates:
             return SILENCE_DBFS
-        return float(self._read("levels_dbfs", self._frame(start) - 1, self._frame(stop)).max())
+        first, last = self._frames([start, stop])
+        return float(self._read("levels_dbfs", first - 1, last).max())
 
-    def _frame(self, seconds: float) -> int:
-        """The number of the frame that begins then. There is always a kept frame before it."""
+    def _frames(self, times: ArrayLike) -> Indices:
+        """The numbers of the frames that begin then. There is always a kept frame before each."""
         oldest, newest = self._updates[0], self._updates[-1]
-        frame = round((seconds - newest.clock.start_seconds) / newest.clock.frame_seconds)
-        return min(max(frame, oldest.first_frame + 1), newest.first_frame + len(newest.scores))
+        frames = np.rint(np.subtract(times, newest.clock.start_seconds) / newest.clock.frame_seconds).astype(np.intp)
+        kept: Indices = np.minimum(np.maximum(frames, oldest.first_frame + 1), newest.first_frame + len(newest.scores))
+        return kept
 
     def _read(self, part: str, first: int, stop: int) -> Floats:
-        parts = []
+        parts, first, stop = [], int(first), int(stop)  # numpy's integers are slow to compare
         for update in reversed(self._updates):
             if update.first_frame < stop:
                 parts.append(getattr(update, part)[max(0, first - update.first_frame) : stop - update.first_frame])

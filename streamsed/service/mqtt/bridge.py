@@ -24,6 +24,7 @@ ALERT_TICK_SECONDS = 0.1
 REFRESH_SECONDS = EXPIRE_SECONDS / 3
 # How long other runs have to send their claims, when asked.
 ANSWER_SECONDS = 1.0
+DISCOVERY_SECONDS = 2.0
 COMMANDS = {b"ON": True, b"OFF": False}
 log = logging.getLogger(__name__)
 
@@ -202,17 +203,22 @@ class MqttBridge:
     def _send_states(self, with_discovery: bool = False) -> None:
         """The service comes online last, once nothing stale is left for Home Assistant to believe."""
         self._retained.clear()
+        self._send_unretained()
+        if with_discovery:  # Home Assistant subscribes to them only once it has made the entities
+            asyncio.get_running_loop().call_later(DISCOVERY_SECONDS, self._send_unretained)
         for name in self._owned:
-            labels, stream = self._entities[name][0], self._hub.streams.get(name)
-            for label in labels:
-                self._send_attributes(name, label)
-            self._retain_sensors((name, label) for label in labels)
-            if stream and (levels := stream.levels) and levels.laeq is not None:
-                self._client.publish(self._topics.level(name), f"{levels.laeq:.1f}")
+            self._retain_sensors((name, label) for label in self._entities[name][0])
             self._retain_status(name)
             for topic, config in self._discovery[name].items() if with_discovery else ():
                 self._client.publish(topic, config, retain=True)
         self._come_online()
+
+    def _send_unretained(self) -> None:
+        for key in self._attributes:
+            self._send_attributes(*key)
+        for name, stream in self._hub.streams.items():
+            if name in self._owned and (levels := stream.levels) and levels.laeq is not None:
+                self._client.publish(self._topics.level(name), f"{levels.laeq:.1f}")
 
     def _come_online(self) -> None:
         if self._owned:

@@ -161,7 +161,7 @@ class LiveStream:
         run = step.run
         result = StepResult(self, step.block, run.absorb(update, self.corrections, step.reason, messages), run.setup)
         if len(update.scores):
-            self.last_result, self.scored_until = result, float(update.edges[-1])
+            self.last_result, self.scored_until = result, update.clock.at(update.first_frame + len(update.scores))
         if not step.block:
             messages.append(run.record_listening(self.scored_until))
         elif step.block.end_seconds >= self._next_level_seconds:

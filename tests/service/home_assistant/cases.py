@@ -36,7 +36,7 @@ def test_a_household(listen, running, tmp_path):
     listener, _ = start("kitchen", "porch", "रसोई", heard=["alarm", "dog"])
     home.until_states({**WELL, DOG: "on"})
     home.until_notice("An alarm is sounding: kitchen Alarm")
-    assert "/?event=" in matching(home.ask("get_states"), entity_id=DOG)[0]["attributes"]["url"]
+    home.until(lambda: "/?event=" in matching(home.ask("get_states"), entity_id=DOG)[0]["attributes"].get("url", ""))
     home.until(lambda: home.states()["sensor.kitchen_sound_level"].startswith("-"))
     assert not [notice for notice in home.notices() if "dog" in notice]
     assert matching(home.ask("config/device_registry/list"), name="रसोई")
