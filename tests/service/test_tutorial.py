@@ -27,6 +27,7 @@ from support.service.servers import (
     wait_for,
 )
 from tests.importing.taggers import onnx_tagger
+from tests.service.browser import Page, chromium
 
 TUTORIAL = (REPOSITORY / "docs/tutorial.md").read_text(encoding="utf-8")
 BARK_SECONDS = (4.6, 6.7)  # in the demo recording
@@ -83,7 +84,7 @@ def test_the_tutorial_does_what_it_says(running, tmp_path):
     for name in ("mosquitto_sub", "curl"):
         program(name)
     room, mqtt, phone = running(SoundServer(tmp_path)), running(broker(tmp_path)), running(Phone())
-    port = free_port()
+    page, port = Page(running(chromium())), free_port()
     first, last = (round(seconds * sounds.RATE) for seconds in BARK_SECONDS)
     bark = sounds.write_wav(tmp_path / "bark.wav", sounds.demo()[first:last])
     onnx_tagger(tmp_path / "tagger.onnx").with_suffix(".txt").write_text("low\nmiddle\nhigh")
@@ -132,7 +133,8 @@ def test_the_tutorial_does_what_it_says(running, tmp_path):
     listen = start_listening()
     assert play_bark()["stream"] == "mic"
     wait_for(lambda: listen.log.read_text().count(" dog ") >= 2, listen.log.read_text)
-    assert b"<title>" in get("/").body
+    page.browser.get(url := f"http://127.0.0.1:{port}/")
+    page.shows(".event .label", "dog")
     press_ctrl_c(listen)
 
     # 4. The alert.
@@ -144,9 +146,13 @@ def test_the_tutorial_does_what_it_says(running, tmp_path):
     assert wait_for(lambda: phone.alerts) == ["A dog is barking"]
 
     # 5. Wrong, and then a correction in a model file.
-    url, headers = f"http://127.0.0.1:{port}/history/{heard['id']}/verdict", {"Content-Type": "application/json"}
-    assert fetch(url, headers, "PUT", b'{"verdict": "wrong"}').status == 200
+    page.browser.get(f"{url}?label=dog&stream=kitchen")
+    page.shows(".event [value=wrong]", "Wrong")
+    page.press(".event [value=wrong]")
+    page.find(".event[data-verdict=wrong]")
     assert play_bark().get("held_back") == "correction"
+    page.browser.refresh()
+    page.find(".event.held-back")
     press_ctrl_c(listen)
     record = running(reader.start())
     wait_for((tmp_path / "parrot.wav").exists, record.log.read_text)
