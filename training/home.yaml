@@ -11,7 +11,7 @@ data:
   clip_seconds: 5.12
   mined_share: 0.4
 optimiser:
-  steps: 25000
+  steps: 22000
   last_cycle_share: 0.12
   rate: 0.002
 validate_every: 2000

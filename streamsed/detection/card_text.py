@@ -16,8 +16,8 @@ BY_CLASS = {
     "overlap_recall": "recall",
     "false_alarms_per_hour": "false/h",
     "psds1": "PSDS1",
-    "unmixed_ap": "clip AP",
 }
+UNMIXED = {"unmixed_ap": "clip AP"}  # of a model from a sound bank
 WEAK_RECALL = 0.3
 MOST_OFF_SHOWN = 20
 
@@ -135,7 +135,9 @@ def classes_matching(card: Card, word: str) -> list[str]:
 
 def class_table(card: Card, labels: Sequence[str], with_names: bool = False) -> str:
     by_class, off, names = card.evaluation.get("classes", {}), set(card.off_by_default), _tagger_names(card)
-    columns = {key: name for key, name in BY_CLASS.items() if any(key in own for own in by_class.values())}
+    columns = BY_CLASS if by_class else {}
+    if any(UNMIXED.keys() & own.keys() for own in by_class.values()):
+        columns = columns | UNMIXED
     rows = [
         [
             f"{label} (off)" if label in off else label,

@@ -60,6 +60,7 @@ def _resumed(recipe: Recipe, path: Path) -> Checkpoint | None:
     if isinstance(recipe.data, OwnSettings) and isinstance(state.recipe.data, OwnSettings):  # it bears on no weight
         data = state.recipe.data.model_copy(update={"keep_classes": recipe.data.keep_classes})
         state.recipe = state.recipe.model_copy(update={"data": data})
+    state.recipe = state.recipe.model_copy(update={"tuning": recipe.tuning})  # nor does this
     if changed := [key for key, value in recipe if value != getattr(state.recipe, key)]:
         raise SettingsError(f"{path} was trained with another `{changed[0]}`: restore it, or choose a new --out")
     log.info("Resuming from step %d of %d", state.step, state.steps)

@@ -58,7 +58,7 @@ def _best_shares(card: Card, clips: UnmixedClips, scores: AlignedScores) -> dict
         )
         for share in SHARES
     ]
-    shares = {}
+    shares: dict[str, float] = {}
     for group in ([label for label in CLASSES if label not in further], further):
         means = [np.mean([own[label] for label in group if label in own] or [0]) for own in precisions]
         log.info("Mean AP by the tagger's share: %s", dict(zip(SHARES, np.round(means, 3).tolist(), strict=True)))
