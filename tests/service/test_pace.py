@@ -8,7 +8,7 @@ import pytest
 
 from streamsed.audio.blocks import Block
 from streamsed.service.settings import StreamSettings
-from streamsed.service.streams.health import HealthMonitor
+from streamsed.service.streams.health import Health, HealthMonitor
 from streamsed.service.streams.inbox import Inbox
 
 RATE, STEP = 8000, 0.1
@@ -49,7 +49,7 @@ def test_a_wrong_rate_is_reported_and_stays_so(verdicts, share, problem, seconds
 
 def test_a_sender_that_is_put_right_is_live_again(verdicts):
     found = verdicts(lambda now: now + 2 * min(now, 40), 60)
-    assert (found[390].problem, found[-1]) == ("fast", ("live", None, ""))
+    assert (found[390].problem, found[-1]) == ("fast", Health("live"))
 
 
 @pytest.mark.parametrize(
@@ -66,8 +66,8 @@ def test_a_sender_that_is_put_right_is_live_again(verdicts):
 def test_a_true_rate_is_never_called_fast(verdicts, sent_by):
     found = verdicts(sent_by, 90)
     assert "fast" not in {each.problem for each in found}
-    assert found[-1] == ("live", None, "")
+    assert found[-1] == Health("live")
 
 
 def test_a_pipe_may_carry_a_recording_as_fast_as_it_is_read(verdicts):
-    assert set(verdicts(lambda now: 50 * now, 15, is_pipe=True)) == {("live", None, "")}
+    assert set(verdicts(lambda now: 50 * now, 15, is_pipe=True)) == {Health("live")}

@@ -120,11 +120,11 @@ def test_a_history_of_version_1_is_read_as_it_is_and_migrated_whole(listen, tmp_
     answer = listener.send("PUT", f"/history/{messages[0]['id']}/verdict", {"verdict": "wrong"})
     assert (answer["verdict"], answer["applies"]) == ("wrong", False)
     for _ in range(2):
-        listener.push("hall", sounds.noise(2).tobytes())
+        listener.push("hall", sounds.noise(1).tobytes())
     listener.finish(signal.SIGTERM)
     with open_history(path) as history:
         events, spans = list(map(EventRow._make, history.events())), history.listening()
     assert events[:2] == [EventRow._make(before[0])._replace(verdict="wrong"), before[1]]
-    assert [each.stop - each.start for each in spans] == pytest.approx([2, 2], abs=0.1)
+    assert [each.stop - each.start for each in spans] == pytest.approx([1, 1], abs=0.1)
     assert (spans[0].model, spans[0].thresholds, events[2].level_unit) == ("home", {"speech": 0}, "dBFS")
     assert events[2].laeq < events[2].lafmax < 0

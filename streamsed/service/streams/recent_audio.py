@@ -33,7 +33,7 @@ def as_pcm(blocks: Sequence[Block]) -> bytes:
 
     from streamsed.audio.media import mix_down
 
-    samples = np.nan_to_num(np.concatenate([block.samples for block in blocks]), posinf=0, neginf=0)
+    samples = np.nan_to_num(np.concatenate([block.samples for block in blocks], dtype=np.float32), posinf=0, neginf=0)
     return as_int16(soxr.resample(mix_down(samples), blocks[0].sample_rate, CLIP_RATE)).tobytes()
 
 
@@ -43,10 +43,15 @@ class RecentAudio:
     def __init__(self) -> None:
         self.blocks: deque[Block] = deque()
 
-    def add(self, block: Block, keep_seconds: float = TEACHING_SECONDS) -> None:
+    def add(self, block: Block, keep_seconds: float) -> None:
         self.blocks.append(block)
         while self.blocks[0].end_seconds < block.start_seconds - keep_seconds:
             self.blocks.popleft()
+
+    def add_for_teaching(self, block: Block) -> None:
+        """In half precision, which is enough for that, since every stream keeps these seconds all the time."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.add(block._replace(samples=block.samples.astype(np.float16)), TEACHING_SECONDS)
 
     def last(self, seconds: float) -> list[Block]:
         blocks = self.blocks.copy()

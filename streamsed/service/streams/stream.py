@@ -152,7 +152,7 @@ class LiveStream:
                 continue
             self.last_block = block = self._joined(item)
             self.audio_seconds += block.seconds
-            self.recent_audio.add(block)
+            self.recent_audio.add_for_teaching(block)
             self._report(self._monitor.hear(block), messages)
             return Step(self._run_for(block, setup, messages), block)
         return None
