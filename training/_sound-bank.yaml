@@ -1,4 +1,4 @@
-# What every recipe for a sound bank shares, the papers' experiments too. --data names the bank: see docs/training.md.
+# What every recipe for a sound bank shares, the papers' experiments too. --data names the bank: see docs/how-to/training.md.
 licence: >-
   Non-commercial use only, with attribution and share-alike (CC BY-NC-SA 4.0),
   since many of the recordings that it was trained on allow no more.

@@ -1,4 +1,4 @@
-# For scripts/make-yamnet-head: see docs/import.md. What is held out, implied and unsure is as in _home.yaml.
+# For scripts/make-yamnet-head: see docs/how-to/import.md. What is held out, implied and unsure is as in _home.yaml.
 scenes: 32000
 held_out_scenes: 4000
 steps: 20000

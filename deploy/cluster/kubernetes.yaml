@@ -1,4 +1,4 @@
-# Tags an archive on a Dask cluster: see docs/cluster.md.
+# Tags an archive on a Dask cluster: see docs/how-to/cluster.md.
 # `streamsed-cluster` stands for an image with `pip install '.[cpu,cluster]'`, and `archive` for a ReadWriteMany claim.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

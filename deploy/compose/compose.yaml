@@ -1,4 +1,4 @@
-# streamsed with Prometheus and Mosquitto. docs/deploy.md has the three commands that start it.
+# streamsed with Prometheus and Mosquitto. docs/how-to/deploy.md has the three commands that start it.
 name: streamsed
 
 services:

@@ -1,4 +1,4 @@
-"""Reads true labels, detected events and durations. docs/labels.md describes the forms."""
+"""Reads true labels, detected events and durations. docs/reference/labels.md describes the forms."""
 
 import logging
 import re

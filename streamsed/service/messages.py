@@ -1,4 +1,4 @@
-"""What goes over the wire: plain dictionaries, as in docs/protocol.md."""
+"""What goes over the wire: plain dictionaries, as in docs/reference/protocol.md."""
 
 import json
 import time

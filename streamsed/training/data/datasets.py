@@ -66,5 +66,5 @@ def dev_set(recipe: Recipe, folder: Path, scratch: Path) -> tuple[Path, Path]:
         return labels, scratch
     labels = folder / "dev_scenes" / "labels.tsv"
     if not labels.is_file():
-        raise DataError(f"{labels} is missing: --data must name a sound bank, as docs/training.md describes")
+        raise DataError(f"{labels} is missing: --data must name a sound bank, as docs/how-to/training.md describes")
     return labels, labels.with_name("audio")

@@ -1,4 +1,4 @@
-"""The graphs of a member: one for a windowed network, three for a streaming one. docs/model-file.md lists them."""
+"""The graphs of a member: one if it is windowed, three if streaming. docs/reference/model-file.md lists them."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
