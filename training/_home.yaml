@@ -1,4 +1,4 @@
-# What the bundled models share. scripts/make-models trains them all.
+# What home and home-10s share.
 base: _sound-bank.yaml
 credits: >-
   Trained on recordings from ESC-50, UrbanSound8K, Kitchen20, LibriSpeech, Common Voice, xeno-canto and other public

@@ -1,5 +1,5 @@
-# The first member of home-fused.
-base: _home.yaml
+# The first member of home-fused, which scripts/make-models puts together.
+base: _sound-bank.yaml
 description: Household sounds. A small TAP+MDFD network on sliding 10 s windows.
 reference_clips: 1000
 network:
@@ -9,7 +9,6 @@ network:
   gru_units: 96
 data:
   batch_size: 10
-optimiser: {steps: 8000, rate: 0.005}
+optimiser: {steps: 3000, decay_share: 1, static_share: 0.88}
 median_frames: 7
-validate_every: 8000
-tuning: null  # the fused model is tuned
+validate_every: 3000  # at the end alone: choosing a checkpoint on the dev scenes would spoil their held-out half
