@@ -86,6 +86,6 @@ optimiser:
 decoder: {}
 tuning:
   false_alarm_cost: 0.03
-  lowest_threshold: 0.2
+  lowest_threshold: 0.28
   least_recall: 0.3
   timing: {smoke_alarm: [0.6, 5.5]}  # T4 sounds for 0.7 s, and rests for 5

@@ -4,11 +4,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import streamsed
 from streamsed.audio.media import read_audio
 from streamsed.bundled import DEMO_RECORDING
 from streamsed.evaluation.labels import read_labels
+from streamsed.simulation.catalogue import KINDS
 from tests.audio_files.forms import ffmpeg, needs_ffmpeg
 from tests.detection.feeding import MODELS, RATE, agreement, demo, engine_of, hear
 
@@ -124,3 +126,32 @@ def test_memory_does_not_grow_with_the_length_of_a_stream(name):
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert max(sizes[8:]) < max(sizes[:8]) + 50_000
+
+
+def room_tone(seconds, level_db):
+    noise = lfilter([1], [1, -0.9], np.random.default_rng(0).standard_normal(seconds * RATE))
+    return noise / noise.std() * 10 ** (level_db / 20)
+
+
+def test_steady_beds_raise_no_false_alarm(name):
+    random = np.random.default_rng(0)
+    beds = [KINDS[kind].draw(RATE, random)[0] for kind in ("hum", "whine", "wind") for _ in range(4)]
+    assert [event for bed in beds for event in hear(engine_of(name), 0.01 * bed).closed] == []
+
+
+@pytest.mark.parametrize(("hz", "harmonics"), [(2500, 1), (3000, 1), (3600, 1), (100, 40)])
+def test_a_faint_whine_or_buzz_is_no_alarm(name, hz, harmonics):
+    time = np.arange(15 * RATE) / RATE
+    whine = sum(np.sin(2 * np.pi * hz * number * time) / number for number in range(1, harmonics + 1))
+    assert hear(engine_of(name), room_tone(15, -65) + whine / whine.std() * 10 ** (-55 / 20)).closed == []
+
+
+@pytest.mark.parametrize("rate", [8000, RATE])
+@pytest.mark.parametrize("hz", [2900, 3150, 3400])
+def test_a_smoke_alarm_that_clips_the_microphone_is_heard(name, hz, rate):
+    if name == "home-10s":
+        pytest.skip("it often misses these, as its card says")
+    time = np.arange(16 * rate) / rate
+    beeps = np.sin(2 * np.pi * hz * time) * ((time % 4 < 3) & (time % 1 < 0.5) & (time > 3.9))
+    heard = hear(engine_of(name), (4 * beeps + room_tone(16, -60)[: len(time)]).clip(-1, 1), rate=rate)
+    assert "smoke_alarm" in {event.label for event in heard.closed}

@@ -18,8 +18,9 @@ from streamsed.training.data.wave_scenes import RATE, WaveMixer
 
 SCENE_SECONDS = 30
 SCENES_PER_CLASS, TARGETS_PER_SCENE = 8, 2
+CLIPPED_EVERY, CLIPPING_GAIN = 3, 12.0  # an alarm may well overload the microphone
 BACKGROUND_SECONDS = 120
-SYNTHETIC_BACKGROUNDS = 5  # of each kind
+SYNTHETIC_BACKGROUNDS = 80  # of each kind; they are short, as most false alarms come with a stream's start
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ def write_extra_scenes(dev: Path, classes: Sequence[str], settings: SceneSetting
     pools = [pool for pool in (*[targets] * TARGETS_PER_SCENE, events, events, other, synthetic, broader) if pool]
     for number in range(SCENES_PER_CLASS * len(targets)):
         samples, sounds = mixer.scene(SCENE_SECONDS, pools)
+        if number % CLIPPED_EVERY == 0:
+            samples = (samples * CLIPPING_GAIN).clip(-1, 1)
         scenes.add(_write(folder, number, samples), sounds, settings)
     return scenes
 
@@ -79,10 +82,10 @@ def write_backgrounds(dev: Path, settings: SceneSettings, folder: Path) -> Tunin
 
     def beds() -> Iterator[tuple[str, Floats]]:
         for kind, sources in mixer.groups["backgrounds"].items():
-            yield from ((kind, mixer.read(clips[0])) for clips in sources)
+            yield from ((kind, np.pad(mixer.read(clips[0]), (0, length), "symmetric")[:length]) for clips in sources)
         for kind in (kind for kind in settings.synthetic if KINDS[kind].group == "backgrounds"):
             yield from ((kind, KINDS[kind].draw(RATE, mixer.random)[0]) for _ in range(SYNTHETIC_BACKGROUNDS))
 
     for number, (kind, samples) in enumerate(beds()):
-        rooms.add(_write(folder, number, np.pad(samples, (0, length), "symmetric")[:length]), [], settings, [kind])
+        rooms.add(_write(folder, number, samples), [], settings, [kind])
     return rooms

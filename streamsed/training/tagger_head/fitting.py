@@ -28,7 +28,7 @@ from streamsed.training.tagger_head.examples import CLASSES
 from streamsed.training.tagger_head.recipe import HeadRecipe
 
 SHARES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-CLEAR_GAIN = 0.005  # of mean AP: for less, the network keeps its say, as it has the better timing
+CLEAR_GAIN = 0.02  # of mean AP: for less, the network keeps its say, as it has the better timing
 THRESHOLDS = expit(np.arange(-1.5, 1.51, 0.1))
 BLUR_STEPS = 4.0  # each threshold is judged with its neighbours, so that a few clips do not decide
 PULL = 0.05  # what it costs to move a threshold's log-odds by 1 from those of 0.5, where missing all costs 1
@@ -59,10 +59,10 @@ def _best_shares(card: Card, clips: UnmixedClips, scores: AlignedScores) -> dict
         for share in SHARES
     ]
     shares: dict[str, float] = {}
-    for group in ([label for label in CLASSES if label not in further], further):
+    for group, gain in (([label for label in CLASSES if label not in further], CLEAR_GAIN), (further, 0)):
         means = [np.mean([own[label] for label in group if label in own] or [0]) for own in precisions]
         log.info("Mean AP by the tagger's share: %s", dict(zip(SHARES, np.round(means, 3).tolist(), strict=True)))
-        best = next(share for share, mean in zip(SHARES, means, strict=True) if mean >= max(means) - CLEAR_GAIN)
+        best = next(share for share, mean in zip(SHARES, means, strict=True) if mean >= max(means) - gain)
         shares |= dict.fromkeys(group, best)
     return shares
 
