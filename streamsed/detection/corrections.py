@@ -18,7 +18,7 @@ CORRECTION = "correction"
 # Two sounds that are both typical of a label are close without being the same. So their cosine is lowered by this
 # share of the typicality of each, as cohort normalisation does in speaker verification, and what is left must reach
 # MIN_SIMILARITY. benchmarks/corrections.py measures the choice.
-TYPICALITY_WEIGHT, MIN_SIMILARITY = 0.4, 0.15
+TYPICALITY_WEIGHT, MIN_SIMILARITY = 0.4, 0.19
 # An onset is provisional, and the sound may have begun before it. So an earlier window is compared too.
 EARLIER_SECONDS = 0.16
 PATIENCE_SECONDS = 2.0

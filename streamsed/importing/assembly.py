@@ -25,6 +25,7 @@ LONGEST_LOOKAHEAD_SECONDS = 0.75  # unless one hop is longer
 TAGGER_DECODER = DecoderSettings(min_seconds=0.16, gap_seconds=0.4)
 RELEASE_ODDS = 2.0  # of a class that both score: a geometric mean swings less than a network's own score
 HIGHEST_THRESHOLD = 0.999
+SHARE_BESIDE_WEAK_CLASS = 0.9  # one that the network has off by default
 
 
 def _level_front_end(rate: int) -> FrontEndSettings:
@@ -126,7 +127,8 @@ def imported_model(tagger: Tagger, path: Path, beside: Model | None = None, kit:
     member, graph = _build_member(tagger, f"{len(model.card.members)}/", spelt), tagger.graph
     # Scores that add up to 1, or that were trained on a few even classes, are sure from 0.5. AudioSet's run lower.
     usual = ClassFit() if are_audioset_names(tagger.names) else ClassFit(bar=0.5)
-    fits = dict.fromkeys(member.classes, usual)
+    doubted = replace(usual, share=SHARE_BESIDE_WEAK_CLASS)
+    fits = {label: doubted if label in model.card.off_by_default else usual for label in member.classes}
     if kit:
         own = {spelt.get(label, label): fit for label, fit in kit.classes.items()}
         signature, graph, fits = (

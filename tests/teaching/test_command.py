@@ -151,5 +151,5 @@ def test_a_label_may_have_combining_marks(label):
 
 def test_a_further_class_of_a_network_gives_way_to_a_taught_one():
     card = load_model("home-10s").card
-    assert "clapping" in card.members[0].classes
-    assert teaching.check_label("Clapping", card) == "clapping"
+    assert "doorbell" in card.members[0].classes
+    assert teaching.check_label("Doorbell", card) == "doorbell"

@@ -6,6 +6,7 @@ from streamsed.simulation.activity import active_spans
 from streamsed.simulation.catalogue import KINDS
 from streamsed.simulation.synthesis import RATE, timbre, times, tone
 from streamsed.training.data.bank import synthesise
+from streamsed.training.data.cache import as_bank
 from streamsed.training.data.scenes import SceneMixer
 from streamsed.training.data.settings import SceneSettings
 
@@ -39,7 +40,7 @@ def test_a_rich_tone_has_nothing_between_its_harmonics():
 
 def test_a_broad_class_covers_the_narrow_one_that_implies_it():
     front_end, classes = FrontEnd(FrontEndSettings()), ["alarm", "smoke_alarm"]
-    bank = synthesise([*classes, "beeper", "hum"], front_end, [], 0.01)
+    bank = as_bank(synthesise([*classes, "beeper", "hum"], front_end, [], 0.01, None))
     mixer = SceneMixer({}, bank, classes, front_end, SceneSettings(implies={"smoke_alarm": "alarm"}))
     random = np.random.default_rng(0)
     alarm, smoke, beeper = np.concatenate([mixer.draw(500, random).labels for _ in range(30)]).T

@@ -70,7 +70,7 @@ class SceneMixer:
         )
         self._names = [name for _, weights in pools for name in weights]
         self._per_minute = np.concatenate([rate * _shares([*weights.values()]) for rate, weights in pools])
-        embeddings = next(iter(sounds[0].values()))[0][0].embeddings
+        embeddings = next(iter((sounds[0] | sounds[1]).values()))[0][0].embeddings
         self._units = 0 if embeddings is None else embeddings.shape[1]
         self._bed_shares = _shares([self._variety(name, beds) for name in self._bed_names])
         self._lasting_outputs = [index for index, name in enumerate(self.outputs) if name in settings.sustained]
