@@ -43,7 +43,7 @@ for name, level, style in (("threshold", settings.threshold, "--"), ("release le
     lane.axhline(level, color=GREY, linestyle=style, linewidth=0.9)
     lane.text(SHOWN_SECONDS[1], level + 0.015, name, color=GREY, ha="right", va="bottom")
 lane.set(ylabel=f"scores for {LABEL}", ylim=(0, 1.05))
-lane.legend(loc="upper left", frameon=False)
+lane.legend(loc="center left", frameon=False)
 
 result.barh(0, event.offset - event.onset, left=event.onset, color=AMBER)
 result.text((event.onset + event.offset) / 2, 0, LABEL, color="white", weight="bold", ha="center", va="center")
