@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from streamsed.atomic import claimed
-from streamsed.detection.card import TaughtClass
+from streamsed.detection.card import Card, TaughtClass
 from streamsed.detection.model import Model, bundled_models, load_model, model_path, save_model
 from streamsed.errors import ModelError, UsageError
+from streamsed.label_names import spelling
 
 
 def add_out_flags(parser: argparse.ArgumentParser) -> None:
@@ -31,26 +32,35 @@ def check_out(out: Path, inputs: Iterable[Path]) -> None:
         raise UsageError(f"--out would overwrite {out}, which is also an input: choose another name")
 
 
-def check_taught_classes(out: Path, may_go: Callable[[TaughtClass], bool], remedy: str) -> None:
-    """Whatever `out` was taught is never lost unasked: the clips that it came from may be gone."""
-    try:
-        taught = load_model(out).card.taught if out.exists() else ()
-    except ModelError:
-        return
-    if lost := [each.label for each in taught if not may_go(each)]:
+def check_taught_kept(
+    out: Path,
+    earlier: Card,
+    source: Card | None,
+    may_go: Callable[[TaughtClass], bool],
+    remedy: str,
+    replaced: str | None = None,
+) -> None:
+    """What `out` was taught, classes and corrections alike, is never lost unasked: the clips may be gone.
+
+    `earlier` is its card. The new model has the corrections of `source`, and the label `replaced` is taught afresh.
+    """
+    if lost := [each.label for each in earlier.taught if not may_go(each) and spelling(each.label) != replaced]:
         raise UsageError(f"{out} was taught {', '.join(lost)}, which would be lost: {remedy}")
+    dropped = earlier.corrected.items() - (source.corrected if source else {}).items()
+    if lost := sorted(label for label, _ in dropped if spelling(label) != replaced):
+        raise UsageError(f"{out} has corrections of {', '.join(lost)}, which would be lost: {remedy}")
 
 
 def check_nothing_lost(out: Path, source: Model | None, remedy: str) -> None:
-    """The same for taught classes and corrections alike, where the new model will have those of `source`."""
-    clips = {clip for each in (source.card.taught if source else ()) for clip in each.clips}
-    check_taught_classes(out, lambda each: clips.issuperset(each.clips), remedy)
+    """For a command that writes `out` with what `source` was taught. A file that is no model has nothing to lose."""
+    if not out.exists():
+        return
     try:
-        corrected = load_model(out).card.corrected if out.exists() else {}
+        earlier = load_model(out).card
     except ModelError:
         return
-    if lost := sorted(label for label, _ in corrected.items() - (source.card.corrected if source else {}).items()):
-        raise UsageError(f"{out} has corrections of {', '.join(lost)}, which would be lost: {remedy}")
+    clips = {clip for each in (source.card.taught if source else ()) for clip in each.clips}
+    check_taught_kept(out, earlier, source.card if source else None, lambda each: clips.issuperset(each.clips), remedy)
 
 
 def save_as(model: Model, arguments: argparse.Namespace) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from streamsed.cli.model_flags import add_run_flags, run_options
-from streamsed.cli.out_model import add_out_flags, check_taught_classes, claimed_out, save_as
+from streamsed.cli.out_model import add_out_flags, check_taught_kept, claimed_out, save_as
 from streamsed.detection.model import Model, load_model
 from streamsed.errors import AudioError, UsageError
 from streamsed.label_names import spelling
@@ -59,10 +59,7 @@ def _model(name: str | None, out: Path, replaced: str | None) -> Model:
         return earlier
     model = load_model(name)
     remedy = "leave out --model to add to it, or choose another --out"
-    check_taught_classes(out, lambda each: each in model.card.taught or spelling(each.label) == replaced, remedy)
-    corrected = earlier.card.corrected.items() - model.card.corrected.items()
-    if lost := sorted(label for label, _ in corrected if spelling(label) != replaced):
-        raise UsageError(f"{out} has corrections of {', '.join(lost)}, which would be lost: {remedy}")
+    check_taught_kept(out, earlier.card, model.card, lambda each: each in model.card.taught, remedy, replaced)
     return model
 
 

@@ -79,6 +79,11 @@ class TrainedMember(_Member):
         return self.span_steps * self.frames_per_step * self.front_end.frame_seconds
 
     @property
+    def further_classes(self) -> tuple[str, ...]:
+        """Those that its recipe has on by default only if they are good."""
+        return tuple(self.training.get("recipe", {}).get("further_classes", ()))
+
+    @property
     def scores_per_step(self) -> int:
         return self.frames_per_step // self.frames_per_score
 

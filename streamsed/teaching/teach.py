@@ -59,7 +59,7 @@ def check_label(label: str, card: Card) -> str:
     if spelling(label) in RESERVED_LABELS:
         raise UsageError(f"{label} is a word that streamsed uses itself: choose another label, such as my_{label}")
     for member in card.trained_members:
-        if known in member.classes and known not in member.training.get("recipe", {}).get("further_classes", ()):
+        if known in member.classes and known not in member.further_classes:
             raise UsageError(
                 f"{label} is a class that {card.name} was trained on: choose another label, such as "
                 f"my_{spelling(label)}, or give only --not recordings, to correct it"

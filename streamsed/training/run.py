@@ -80,7 +80,6 @@ def train(recipe: Recipe, folder: Path, out: Path, cache: Path, group: ProcessGr
         return None
     finished = {name: finish_model(state, name, out / "model.onnx", folder) for name in state.weights}
     model, held_out = finished[state.best_network]
-    evaluation = model.card.evaluation
     if held_out:
         save_model(replace(held_out, path=out / "held-out.onnx"))
     model = keep_classes(recipe, model)
@@ -92,7 +91,7 @@ def train(recipe: Recipe, folder: Path, out: Path, cache: Path, group: ProcessGr
         "parameters": model.card.trained_members[-1].training["parameters"],
         "steps": state.step,
         "chosen": state.best_network,
-        "evaluation": evaluation,
+        "evaluation": model.card.evaluation,
         "networks": {name: each.model.card.evaluation for name, each in finished.items()},
     }
     with text_written_whole(out / runs.FILE_NAME) as file:

@@ -6,6 +6,7 @@ import numpy as np
 
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
+from streamsed.evaluation.labels import Label, read_labels
 from streamsed.training.data.augmenter import Sources
 from streamsed.training.data.bank import held_out_sources, load_renderings
 from streamsed.training.data.cache import as_bank
@@ -64,7 +65,18 @@ def dev_set(recipe: Recipe, folder: Path, scratch: Path) -> tuple[Path, Path]:
         labels = scratch / "labels.tsv"
         write_held_out(_split(folder, recipe.data)[1], recipe.front_end.sample_rate, recipe.data.partial_labels, labels)
         return labels, scratch
-    labels = folder / "dev_scenes" / "labels.tsv"
+    return locate_dev_scenes(folder)
+
+
+def locate_dev_scenes(bank: Path) -> tuple[Path, Path]:
+    """Their labels, and their audio."""
+    labels = bank / "dev_scenes" / "labels.tsv"
     if not labels.is_file():
         raise DataError(f"{labels} is missing: --data must name a sound bank, as docs/how-to/training.md describes")
     return labels, labels.with_name("audio")
+
+
+def read_dev_scenes(bank: Path) -> dict[str, list[Label]]:
+    """The labels of each scene, by its whole path."""
+    labels, audio = locate_dev_scenes(bank)
+    return {str(audio / name): sounds for name, sounds in read_labels(labels).items()}

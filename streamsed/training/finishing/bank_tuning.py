@@ -10,11 +10,11 @@ import numpy as np
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import Model
 from streamsed.evaluation.event_metrics import event_figures
-from streamsed.evaluation.labels import read_labels
 from streamsed.recordings.replay import replay_events
 from streamsed.recordings.score_set import ScoreSet
 from streamsed.recordings.scoring import score_paths
 from streamsed.training.data.bank import held_out_clips
+from streamsed.training.data.datasets import read_dev_scenes
 from streamsed.training.data.settings import BankSettings
 from streamsed.training.finishing.tuning_sets import TuningSet, label_clips, write_backgrounds, write_extra_scenes
 from streamsed.training.finishing.unmixed import UnmixedClips, peaks_of
@@ -64,9 +64,7 @@ def tune_on_bank(model: Model, recipe: Recipe, bank: Path, scratch: Path) -> tup
     data, dev = recipe.data, bank / "dev"
     assert isinstance(data, BankSettings)
     assert recipe.tuning
-    truth = {
-        str(bank / "dev_scenes/audio" / name): own for name, own in read_labels(bank / "dev_scenes/labels.tsv").items()
-    }
+    truth = read_dev_scenes(bank)
     labelled = {sound.label for sounds in truth.values() for sound in sounds}
     lacking = [label for label in model.classes if label not in labelled]
     extra = write_extra_scenes(dev, lacking, data.scenes, scratch / "extra")

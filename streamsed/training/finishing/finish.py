@@ -72,9 +72,9 @@ def _with_tuning_of(tuned: Model, model: Model) -> Model:
     return replace(model, card=replace(tuned.card, members=(member,), notes=(*tuned.card.notes, LAST_CYCLE_NOTE)))
 
 
-def measure(model: Model, recipe: Recipe, folder: Path, scratch: Path, by_class: ByClass) -> Model:
+def measure(model: Model, recipe: Recipe, folder: Path, test_set: tuple[Path, Path], by_class: ByClass) -> Model:
     """With its figures, and its reference sounds for `teach`."""
-    figures = _figures(model, *_labelled_sets(recipe, folder, scratch)[1], model.card.on_by_default)
+    figures = _figures(model, *test_set, model.card.on_by_default)
     for label, own in by_class.items():
         figures["classes"][label] = figures["classes"].get(label, {}) | own
     if recipe.reference_clips and isinstance(recipe.data, BankSettings):
@@ -86,13 +86,12 @@ def measure(model: Model, recipe: Recipe, folder: Path, scratch: Path, by_class:
 def finish_model(state: Checkpoint, name: str, path: Path, folder: Path | None) -> Finished:
     """The network `name` as a model, not yet saved. With the run's data in `folder`, it is tuned and measured."""
     recipe = state.recipe
-    models = [export(state, name, path, last) for last in ([False, True] if state.has_last_cycle else [False])]
     if not folder:
         log.info("Every threshold is 0.5, and the card has no figures: --data adds what `train` would")
-        return Finished(models[-1], None)
+        return Finished(export(state, name, path, state.has_last_cycle), None)
     with TemporaryDirectory() as temporary:
-        scratch, model = Path(temporary), models[0]
-        labels, audio = _labelled_sets(recipe, folder, scratch)[0]
+        scratch, model = Path(temporary), export(state, name, path)
+        (labels, audio), test_set = _labelled_sets(recipe, folder, scratch)
         by_class: ByClass = {}
         if recipe.tuning:
             log.info("Tuning the thresholds")
@@ -102,5 +101,6 @@ def finish_model(state: Checkpoint, name: str, path: Path, folder: Path | None) 
                 model = tune_model(model, _recordings(labels, audio, model.classes), recipe.tuning, recipe.decoder)
         log.info("Measuring the %s", name)
         if not state.has_last_cycle:
-            return Finished(measure(model, recipe, folder, scratch, by_class), None)
-        return Finished(measure(_with_tuning_of(model, models[1]), recipe, folder, scratch, by_class), model)
+            return Finished(measure(model, recipe, folder, test_set, by_class), None)
+        last = _with_tuning_of(model, export(state, name, path, last=True))
+        return Finished(measure(last, recipe, folder, test_set, by_class), model)

@@ -14,7 +14,7 @@ from streamsed.detection.card import Card, DecoderSettings, member_card
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import Model
 from streamsed.evaluation.event_metrics import event_figures
-from streamsed.evaluation.labels import Label, read_labels
+from streamsed.evaluation.labels import Label
 from streamsed.evaluation.timeline import SECONDS_PER_HOUR
 from streamsed.fusing.weights import AlignedScores
 from streamsed.importing.assembly import decoder_with
@@ -23,6 +23,7 @@ from streamsed.recordings.replay import replay_events
 from streamsed.recordings.score_set import ScoreSet
 from streamsed.recordings.scoring import score_paths
 from streamsed.training.data.bank import held_out_clips
+from streamsed.training.data.datasets import read_dev_scenes
 from streamsed.training.finishing.unmixed import UnmixedClips, event_counts, peaks_of
 from streamsed.training.tagger_head.examples import CLASSES
 from streamsed.training.tagger_head.recipe import HeadRecipe
@@ -51,7 +52,7 @@ def _with_shares(card: Card, shares: Mapping[str, float]) -> Card:
 def _best_shares(card: Card, clips: UnmixedClips, scores: AlignedScores) -> dict[str, float]:
     """One for the network's further classes, which it knows less well, and one for the rest."""
     network = card.trained_members[0]
-    further = network.training["recipe"]["further_classes"]
+    further = network.further_classes
     precisions = [
         clips.average_precisions(
             peaks_of(scores.fuse(_with_shares(card, dict.fromkeys(CLASSES, share))), CLASSES), network.classes
@@ -96,9 +97,7 @@ def fit_classes(model: Model, network: Card, recipe: HeadRecipe, bank: Path) -> 
     model = replace(model, card=replace(model.card, classes=CLASSES, members=members))
     held_out = UnmixedClips(paths := held_out_clips(bank, recipe.held_out), CLASSES, recipe.labels)
     dev = UnmixedClips(sorted(set(bank.glob("dev/*/*/*.*")) - set(paths)), CLASSES, recipe.labels)
-    truth = {
-        str(bank / "dev_scenes/audio" / name): own for name, own in read_labels(bank / "dev_scenes/labels.tsv").items()
-    }
+    truth = read_dev_scenes(bank)
     mixers = [_mixer(model, paths) for paths in (held_out.paths, dev.paths, [*map(Path, truth)])]
     shares = _best_shares(model.card, held_out, mixers[0])
     *clip_scores, scenes = (mixer.fuse(_with_shares(model.card, shares)) for mixer in mixers)
