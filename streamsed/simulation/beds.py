@@ -30,6 +30,8 @@ def wind(random: Generator) -> Doubles:
 
 def whine(random: Generator) -> Doubles:
     """A coil, a charger or a ground loop: one tone that never changes, from faint to all that there is."""
-    time, hz = times(SECONDS), between(random, 50, 7000)
-    steady = tone(hz * drift(random, time, between(random, 0.00005, 0.002)), timbre(random, (0.2, 4)))
+    # Half are buzzes, in the range of horns and sirens.
+    pitches, fall = ((50, 7000), (0.2, 4)) if random.random() < 0.5 else ((150, 1000), (0.3, 1.6))
+    time, hz = times(SECONDS), between(random, *pitches)
+    steady = tone(hz * drift(random, time, between(random, 0.00005, 0.002)), timbre(random, fall))
     return normalise_power(between(random, 0.1, 30) * steady + _rumble(random, len(time), between(random, 100, 8000)))

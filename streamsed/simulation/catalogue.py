@@ -38,6 +38,6 @@ KINDS = {
     "music": Kind(music.music, "other", 400, unbroken=True),
     "chime": Kind(music.chime, "other", 200),
     "hum": Kind(beds.hum, "backgrounds", 80),
-    "whine": Kind(beds.whine, "backgrounds", 100),
+    "whine": Kind(beds.whine, "backgrounds", 300),
     "wind": Kind(beds.wind, "backgrounds", 30),
 }

@@ -75,6 +75,7 @@ def join_process_group() -> Iterator[ProcessGroup]:
     if torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
     if not distributed.is_available() or not distributed.is_torchelastic_launched():
         yield ProcessGroup(device)
         return

@@ -15,7 +15,14 @@ from pydantic import (
 
 from streamsed.detection.card import DecoderSettings
 from streamsed.detection.features import FrontEndSettings
-from streamsed.training.data.settings import BankSettings, DesedSettings, MixtureSettings, OwnSettings, TutSettings
+from streamsed.training.data.settings import (
+    SLOT_FRAMES,
+    BankSettings,
+    DesedSettings,
+    MixtureSettings,
+    OwnSettings,
+    TutSettings,
+)
 from streamsed.training.networks.capsule_settings import CapsuleSettings
 from streamsed.training.networks.settings import NetworkSettings
 from streamsed.training.strict import Strict
@@ -116,6 +123,8 @@ class Recipe(Strict):
             raise ValueError("off_by_default names something that is not among the further_classes")
         if self.pretrained and not (self.data.kind == "mixtures" and getattr(self.network, "projector_units", None)):
             raise ValueError("pretrained needs a sound bank, and a crnn with network.projector_units")
+        if self.pretrained and self.network.causal and self.clip_frames % SLOT_FRAMES:
+            raise ValueError(f"pretrained needs a streaming network's clips to be a multiple of {SLOT_FRAMES} frames")
         if self.distillation and not self.network.causal:
             raise ValueError("distillation is for a streaming network: take it out, or set network.causal")
         if desed and (self.network.causal or self.tuning):

@@ -1,4 +1,4 @@
-"""Training with a pretrained teacher, unsure labels, mined false alarms and held-out collections."""
+"""Training with a pretrained teacher, unsure labels and held-out collections."""
 
 import shutil
 
@@ -10,14 +10,12 @@ from streamsed.cli.main import main
 from streamsed.detection.model import load_model
 from streamsed.training.checkpoint import load_checkpoint
 from streamsed.training.data.datasets import scene_mixers
-from streamsed.training.data.scenes import UNSURE, Scene
+from streamsed.training.data.scenes import UNSURE
 from streamsed.training.distributed import ProcessGroup
 from streamsed.training.export.exporter import training_weights
-from streamsed.training.networks.settings import CausalSettings
 from streamsed.training.recipe_files import load_recipe
 from streamsed.training.run import make_first_state, make_task
 from streamsed.training.tasks.frame_loss import FrameLoss
-from streamsed.training.tasks.scene_streams import BATCHES, SceneStreams
 from tests.importing.taggers import onnx_tagger, tone
 from tests.training.conftest import write
 from tests.training.test_train_command import PLAIN_BANK, QUICK, TINY, words
@@ -46,15 +44,14 @@ def wider_bank(bank, tmp_path_factory):
 
 
 def draw(mixer, count=60):
-    random = np.random.default_rng(0)
-    return [mixer.draw(256, random) for _ in range(count)]
+    return mixer.clips(count, 256, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize(("kind", "unsure"), [("beeping", True), ("whistling", False)])
 def test_unlabelled_sound_is_a_negative_unless_the_teacher_hears_the_class(kind, unsure, changes, wider_bank, cache):
     scenes = f"{{events_per_minute: 0, others_per_minute: 0, unlabelled_per_minute: 20, weights: {{{kind}: 1.0e+9}}}}"
     recipe = load_recipe("home", [*changes, f"data.scenes={scenes}"])
-    labels = np.concatenate([scene.labels for scene in draw(scene_mixers(recipe, recipe.data, wider_bank, cache)[0])])
+    labels = draw(scene_mixers(recipe, recipe.data, wider_bank, cache, CPU)[0]).labels.flatten(0, 1)
     assert (labels <= 0).all()
     assert (labels == UNSURE).any(0).tolist() == [unsure, False, True]
 
@@ -64,10 +61,10 @@ def test_held_out_collections_are_heard_in_the_last_cycle_alone(changes, wider_b
     recipe = load_recipe("home", [*changes, scenes, "data.held_out=[apart]"])
 
     def highest_beep(mixer):
-        loudest = np.concatenate([scene.spectra.argmax(1)[scene.labels[:, 0] == 1] for scene in draw(mixer)])
-        return np.percentile(loudest, 95)
+        scenes = draw(mixer)
+        return np.percentile(scenes.spectra.argmax(2)[scenes.labels[..., 0] == 1], 95)
 
-    first, last = map(highest_beep, scene_mixers(recipe, recipe.data, wider_bank, cache))
+    first, last = map(highest_beep, scene_mixers(recipe, recipe.data, wider_bank, cache, CPU))
     assert first < 45 < last
 
 
@@ -78,7 +75,7 @@ def test_the_network_learns_the_teachers_embedding(changes, wider_bank, cache):
     student = state.network(state.weights["student"])
     optimiser, losses = torch.optim.Adam(student.parameters(), 0.003), []
     student.mix_evenly(True)
-    for _ in range(130):
+    for _ in range(220):
         optimiser.zero_grad()
         (loss := task.loss({"student": student}, 0, 100, random)).backward()
         optimiser.step()
@@ -109,23 +106,3 @@ def test_an_unsure_label_takes_no_loss():
     FrameLoss(load_recipe("home").data, 1, 0.04)(logits, labels).backward()
     assert not logits.grad[0, :28, 0].any()
     assert logits.grad[0, 30:].all()
-
-
-def test_the_scenes_that_raised_false_alarms_come_again():
-    class NumberingMixer:
-        drawn, repeated = 0, ()
-
-        def draw(self, frames, random):
-            self.drawn += 1
-            return Scene(*[np.full((frames, 1), self.drawn)] * 4)
-
-        def recoloured(self, scene, random):
-            self.repeated += (scene.spectra[0, 0],)
-            return scene
-
-    mixer, streams, random = NumberingMixer(), SceneStreams(CausalSettings(), 8, 4, 0.15), np.random.default_rng(0)
-    for _ in range(60 * BATCHES):
-        scenes, _ = streams.next_batch(mixer, random, CPU)
-        streams.note_false_alarms([float(scene.spectra[0, 0] % 3 == 0) for scene in scenes])
-    assert len(set(mixer.repeated)) == len(mixer.repeated) > 100
-    assert all(number % 3 == 0 for number in mixer.repeated)

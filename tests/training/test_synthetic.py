@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 from streamsed.detection.features import FrontEnd, FrontEndSettings
 from streamsed.simulation.activity import active_spans
@@ -41,9 +42,10 @@ def test_a_rich_tone_has_nothing_between_its_harmonics():
 def test_a_broad_class_covers_the_narrow_one_that_implies_it():
     front_end, classes = FrontEnd(FrontEndSettings()), ["alarm", "smoke_alarm"]
     bank = as_bank(synthesise([*classes, "beeper", "hum"], front_end, [], 0.01, None))
-    mixer = SceneMixer({}, bank, classes, front_end, SceneSettings(implies={"smoke_alarm": "alarm"}))
-    random = np.random.default_rng(0)
-    alarm, smoke, beeper = np.concatenate([mixer.draw(500, random).labels for _ in range(30)]).T
+    mixer = SceneMixer(
+        {}, bank, classes, front_end, SceneSettings(implies={"smoke_alarm": "alarm"}), torch.device("cpu")
+    )
+    alarm, smoke, beeper = mixer.clips(30, 500, np.random.default_rng(0)).labels.flatten(0, 1).T
     assert (alarm >= smoke).all()
     assert smoke.any()
     assert (alarm > smoke).any()

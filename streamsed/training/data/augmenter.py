@@ -23,7 +23,7 @@ SURE_SCORE = 0.8  # from which a teacher casts doubt on a label's silence about 
 Choice = TypeVar("Choice")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rendering:
     spectra: Floats  # (frames, bands) power, scaled to a mean frame sum of 1 while the sound is on
     active: Floats  # (frames,) the share of each frame in which it is on

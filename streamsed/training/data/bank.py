@@ -2,13 +2,16 @@
 
 import csv
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import batched
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import soxr
+from joblib import Parallel, cpu_count, delayed
 from rich.progress import track
 
 from streamsed.arrays import Floats
@@ -34,6 +37,8 @@ HEARD_SCORE = 0.1  # from which a teacher makes a class unsure, in a clip that h
 ALTERED_SPEEDS = (0.35, 0.9)  # natural logarithm, either way
 LONGEST_ALTERED_SECONDS = 6
 SYNTHETIC_CLIPPED_SHARE = 0.3  # alarms are made to be loud
+JOBS_PER_BATCH, JOBS_PER_PROCESS = 20, 300  # a process takes a second to start
+Job = TypeVar("Job")
 
 
 def clips_in(folder: Path) -> list[Path]:
@@ -97,33 +102,60 @@ def _clips(folder: Path, with_unlabelled: bool) -> list[tuple[str, Path]]:
     return labelled + [(UNLABELLED, clip) for kind in kinds for clip in clips_in(kind)]
 
 
+def _in_parallel(
+    render: Callable[[Job, np.random.Generator], list[CachedRendering]], jobs: Sequence[Job], title: str
+) -> Iterator[CachedRendering]:
+    """Each job has its own seed, so any number of cores gives the same."""
+
+    def run(batch: Sequence[tuple[int, Job]]) -> list[CachedRendering]:
+        return [entry for number, job in batch for entry in render(job, np.random.default_rng([len(jobs), number]))]
+
+    batches = [*batched(enumerate(jobs), JOBS_PER_BATCH)]
+    parallel = Parallel(min(cpu_count(), 1 + len(jobs) // JOBS_PER_PROCESS), return_as="generator", max_nbytes=None)
+    for entries in track(parallel(map(delayed(run), batches)), title, len(batches), console=CONSOLE):
+        yield from entries
+
+
 def _render_recordings(
     folder: Path, front_end: FrontEnd, scale: float, teacher: PretrainedTeacher | None
 ) -> Iterator[CachedRendering]:
     rate, clips = front_end.settings.sample_rate, _clips(folder, teacher is not None)
-    labelled = Augmenter(front_end, rooms_in(folder, rate), np.random.default_rng(0), teacher=teacher)
-    unlabelled, sizes = replace(labelled, unsure_score=HEARD_SCORE), Counter(clip.parent for _, clip in clips)
-    for group, clip in track(clips, "Augmenting clips", console=CONSOLE):
+    rooms, sizes = rooms_in(folder, rate), Counter(clip.parent for _, clip in clips)
+
+    def render(job: tuple[str, Path], random: np.random.Generator) -> list[CachedRendering]:
+        group, clip = job
         samples, source = read_audio(clip, rate), source_of(clip)
         if not samples.any():
             raise DataError(f"{clip} is silent: take it out of the sound bank")
+        labelled = Augmenter(front_end, rooms, random, teacher=teacher)
+        unlabelled = replace(labelled, unsure_score=HEARD_SCORE)
         spans, augmenter = active_spans(samples, rate), unlabelled if group == UNLABELLED else labelled
-        for _ in range(renderings_per_clip("other" if group == UNLABELLED else group, sizes[clip.parent], scale)):
-            yield CachedRendering(group, clip.parent.name, source, augmenter.render(samples, spans))
-        if teacher and group != "backgrounds" and unlabelled.random.random() < scale:
-            yield CachedRendering(UNLABELLED, ALTERED, source, _render_altered(clip, samples, unlabelled))
+        count = renderings_per_clip("other" if group == UNLABELLED else group, sizes[clip.parent], scale)
+        altered = int(scale + random.random()) if teacher and group != "backgrounds" else 0
+        return [
+            *(CachedRendering(group, clip.parent.name, source, augmenter.render(samples, spans)) for _ in range(count)),
+            *(
+                CachedRendering(UNLABELLED, ALTERED, source, _render_altered(clip, samples, unlabelled))
+                for _ in range(altered)
+            ),
+        ]
+
+    return _in_parallel(render, clips, "Augmenting clips")
 
 
 def synthesise(
     names: Collection[str], front_end: FrontEnd, rooms: list[Floats], scale: float, teacher: PretrainedTeacher | None
 ) -> Iterator[CachedRendering]:
     """Their speed stays as it is, since pitch and timing are what tell one beeper from another."""
-    augmenter = Augmenter(front_end, rooms, np.random.default_rng(1), 0, teacher, np.inf, SYNTHETIC_CLIPPED_SHARE)
-    for name in track(sorted(names), "Synthesising", console=CONSOLE):
-        kind = KINDS[name]
-        for number in range(max(1, round(scale * kind.count))):
-            rendering = augmenter.render(*kind.draw(front_end.settings.sample_rate, augmenter.random))
-            yield CachedRendering(kind.group, name, str(number), rendering)
+
+    def render(job: tuple[str, int], random: np.random.Generator) -> list[CachedRendering]:
+        name, number = job
+        augmenter = Augmenter(front_end, rooms, random, 0, teacher, np.inf, SYNTHETIC_CLIPPED_SHARE)
+        rendering = augmenter.render(*KINDS[name].draw(front_end.settings.sample_rate, random))
+        return [CachedRendering(KINDS[name].group, name, str(number), rendering)]
+
+    jobs = [(name, number) for name in sorted(names) for number in range(max(1, round(scale * KINDS[name].count)))]
+    return _in_parallel(render, jobs, "Synthesising")
 
 
 def load_renderings(

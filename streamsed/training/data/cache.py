@@ -14,7 +14,7 @@ from streamsed.atomic import written_whole
 from streamsed.training.data.array_files import write_array
 from streamsed.training.data.augmenter import Bank, Rendering
 
-CACHE_FORMAT = 3
+CACHE_FORMAT = 4
 
 
 class CachedRendering(NamedTuple):

@@ -1,68 +1,82 @@
 """What microphones, amplifiers and codecs do to power spectra, each (frames, bands)."""
 
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
 
-from streamsed.arrays import Floats
 from streamsed.detection.features import FrontEnd
+from streamsed.training.data.device_random import DeviceRandom
+from streamsed.training.data.placement import uploader
 from streamsed.training.data.settings import SceneSettings
+from streamsed.training.data.variation import from_decibels
 
-CUTOFFS = np.array([3400, 3800, 3800, 3950, 5200, 7000]) / 16_000  # as shares of the sample rate
+CUTOFFS = [hz / 16_000 for hz in (3400, 3800, 3800, 3950, 5200, 7000)]  # as shares of the sample rate
 STOP_BAND = 1e-8
 RIPPLE_DEPTHS = np.array([1, 0.7, 0.5, 0.4, 0.3, 0.3, 0.25, 0.25])
+NOISE_FRAMES = 8192
 
 
 class Channel:
-    def __init__(self, front_end: FrontEnd, settings: SceneSettings) -> None:
+    def __init__(self, front_end: FrontEnd, settings: SceneSettings, device: torch.device) -> None:
         self._settings, self._sample_rate = settings, front_end.settings.sample_rate
-        self.band_hz = np.maximum(front_end.band_hz, 1)
-        self._rate = 1 / front_end.settings.frame_seconds
-        turns = np.outer(1 + np.arange(len(RIPPLE_DEPTHS)), np.linspace(0, np.pi, len(self.band_hz)))
-        self._ripples = np.cos(turns) * RIPPLE_DEPTHS[:, None]
-        widths = np.gradient(self.band_hz)
-        self._white = widths / widths.sum()
-        self._bins_per_band = widths * front_end.settings.window_size / self._sample_rate
+        self._second = round(1 / front_end.settings.frame_seconds)
+        band_hz, upload = np.maximum(front_end.band_hz, 1), uploader(device)
+        turns = np.outer(1 + np.arange(len(RIPPLE_DEPTHS)), np.linspace(0, np.pi, len(band_hz)))
+        self._band_hz, self._ripples = upload(band_hz), upload(np.cos(turns) * RIPPLE_DEPTHS[:, None])
+        # A wider band averages more bins, and so flickers less.
+        widths = np.gradient(band_hz)
+        freedom = np.maximum(1, 0.9 * widths * front_end.settings.window_size / self._sample_rate)
+        flicker = np.random.default_rng(0).standard_gamma(freedom, (NOISE_FRAMES, len(freedom)))
+        self._white = upload(widths / widths.sum())
+        self._noise = upload(flicker / freedom) * self._white
 
-    def shifted(self, spectra: Floats, random: np.random.Generator, strength: float = 1.0) -> Floats:
-        bands = np.arange(len(self.band_hz))
-        shift = round(random.triangular(-1, 0, 1) * strength * self._settings.band_shift * len(bands))
-        return spectra[:, (bands + shift).clip(0, bands[-1])] if shift else spectra
+    def colours(self, count: int, random: DeviceRandom, strength: float = 1.0) -> Tensor:
+        """(count, bands) gains"""
+        depths = random.normal(self._settings.equaliser_db * strength, count, len(self._ripples))
+        return from_decibels(depths @ self._ripples)
 
-    def colour(self, random: np.random.Generator, strength: float = 1.0) -> Floats:
-        decibels = random.normal(0, self._settings.equaliser_db * strength, len(self._ripples)) @ self._ripples
-        gains: Floats = (10 ** (decibels / 10)).astype(np.float32)
-        return gains
-
-    def pass_band(self, random: np.random.Generator, share: float) -> Floats:
+    def pass_bands(self, count: int, random: DeviceRandom, share: float) -> Tensor:
         """Some classes were recorded at 8 kHz. Unless all are cut at random, a network learns that, not the sound."""
-        gains, chance = np.ones(len(self.band_hz)), share * self._settings.band_limited
-        if random.random() < chance:
-            above = self.band_hz / (self._sample_rate * random.choice(CUTOFFS))
-            gains = gains / (1 + above ** random.choice([30, 80, 200])) + STOP_BAND
-        if random.random() < chance:
-            gains = gains / (1 + (random.uniform(60, 350) / self.band_hz) ** 4)
-        return gains.astype(np.float32)
+        low_pass, high_pass = random.chance(share * self._settings.band_limited, 2, count, 1)
+        above = self._band_hz / (self._sample_rate * random.choice(CUTOFFS, count, 1))
+        highs = 1 / (1 + above ** random.choice([30, 80, 200], count, 1)) + STOP_BAND
+        lows = 1 / (1 + (random.uniform(60, 350, count, 1) / self._band_hz) ** 4)
+        return torch.where(low_pass, highs, 1) * torch.where(high_pass, lows, 1)
 
-    def noise(self, frames: int, random: np.random.Generator) -> Floats:
-        """White noise of power 1. A wider band averages more bins, and so flickers less."""
-        freedom = np.maximum(1, 0.9 * self._bins_per_band).astype(np.float32)
-        flicker = random.standard_gamma(freedom, (frames, len(freedom)), dtype=np.float32)
-        noise: Floats = flicker * (self._white / freedom).astype(np.float32)
-        return noise
+    def noise(self, frames: int, random: DeviceRandom) -> Tensor:
+        """White noise of power 1."""
+        return self._noise.index_select(0, random.integers(NOISE_FRAMES, frames))
 
-    def residue(self, random: np.random.Generator) -> Floats:
-        """(1, bands) What Opus may decode silence as: one faint frame of noise over and over, as steady as a tone."""
-        return self.noise(1, random) * self.colour(random) * np.float32(10 ** random.uniform(-6.5, -4))
+    def noise_colours(self, count: int, random: DeviceRandom) -> Tensor:
+        """Gains that make that anything from white to a rumble, and keep its power."""
+        gains = self._band_hz ** -random.uniform(0, 2.5, count, 1) * self.colours(count, random, 1.25)
+        return gains / (gains @ self._white)[:, None]
 
-    def recorded(self, spectra: Floats, random: np.random.Generator) -> Floats:
-        """A whole scene as a device would store it."""
-        spectra = spectra * self.pass_band(random, 1)
-        if random.random() < 0.15:
-            spectra += self.noise(len(spectra), random) * np.float32(10 ** random.uniform(-3, 0))
-        if random.random() < 0.14:  # automatic gain
-            loudness = np.convolve(spectra.sum(1), np.exp(-np.arange(self._rate) / random.uniform(3, 25)))
-            spectra *= (1 + loudness[: len(spectra), None] / 30).astype(np.float32) ** -random.uniform(0.3, 0.9)
-        if random.random() < 0.08:  # a starved codec drops the bands that it takes to be masked, and coarsens the rest
-            masked = spectra < spectra.max(1, keepdims=True) * 10 ** random.uniform(-4.5, -2.5)
-            coarse = random.uniform(0.6, 1.4, spectra.shape)
-            spectra *= np.where(masked, 10 ** random.uniform(-2.5, -0.7), coarse).astype(np.float32)
-        return spectra * np.float32(10 ** random.uniform(-4, 1))
+    def residues(self, count: int, random: DeviceRandom) -> Tensor:
+        """What Opus may decode silence as: one faint frame of noise over and over, as steady as a tone."""
+        levels = from_decibels(random.uniform(-65, -40, count, 1))
+        return self.noise(count, random) * self.colours(count, random) * levels
+
+    def recorded(self, spectra: Tensor, scene: Tensor, count: int, random: DeviceRandom) -> Tensor:
+        """`count` scenes as devices would store them. `scene` has the number of each frame's."""
+
+        def sometimes(share: float, values: Tensor) -> Tensor:
+            return (random.chance(share, count, 1) * values)[scene]
+
+        def level(low_db: float, high_db: float) -> Tensor:
+            return from_decibels(random.uniform(low_db, high_db, count, 1))
+
+        spectra = spectra * self.pass_bands(count, random, 1).index_select(0, scene)
+        spectra.addcmul_(self.noise(len(spectra), random), sometimes(0.15, level(-30, 0)))
+        # Automatic gain follows the last second's loudness.
+        past = functional.pad(spectra.sum(1), (self._second - 1, 0)).unfold(0, self._second, 1)
+        fading = (torch.arange(1 - self._second, 1, device=scene.device) / random.uniform(3, 25, count, 1)).exp()
+        loudness = (past * fading.index_select(0, scene)).sum(1, keepdim=True)
+        spectra *= (1 + loudness / 30) ** -sometimes(0.14, random.uniform(0.3, 0.9, count, 1))
+        # A starved codec drops the bands that it takes to be masked, and coarsens the rest.
+        starved = random.chance(0.08, count)[scene].nonzero()[:, 0]
+        own, whose = spectra[starved], scene[starved]
+        masked = own < own.amax(1, keepdim=True) * level(-45, -25)[whose]
+        spectra[starved] = own * torch.where(masked, level(-25, -7)[whose], random.uniform(0.6, 1.4, *own.shape))
+        return spectra.mul_(level(-40, 10)[scene])

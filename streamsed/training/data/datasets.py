@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
@@ -31,11 +32,13 @@ def _usual_frames(sources: Sources) -> float:
     return float(np.median([renderings[0].active.sum() for renderings in sources]))
 
 
-def scene_mixers(recipe: Recipe, data: MixtureSettings, folder: Path, cache: Path) -> tuple[SceneMixer, SceneMixer]:
+def scene_mixers(
+    recipe: Recipe, data: MixtureSettings, folder: Path, cache: Path, device: torch.device
+) -> tuple[SceneMixer, SceneMixer]:
     """One without a bank's held-out collections, and one with them, for the last cycle."""
     front_end = FrontEnd(recipe.front_end)
     if isinstance(data, OwnSettings):
-        mixer = _own_mixer(recipe, data, folder, front_end)
+        mixer = _own_mixer(recipe, data, folder, front_end, device)
         return mixer, mixer
     teacher = PretrainedTeacher(recipe.pretrained.model) if recipe.pretrained else None
     recorded, synthetic = load_renderings(
@@ -45,18 +48,19 @@ def scene_mixers(recipe: Recipe, data: MixtureSettings, folder: Path, cache: Pat
     heard = [entry for entry in recorded if entry.source not in held_out]
     # A kind that is held out whole has no output, and so stays out.
     kinds = {entry.kind for entry in (*heard, *synthetic)}
-    main, last = (
-        SceneMixer(as_bank(entries), as_bank(synthetic), recipe.classes, front_end, data.scenes)
-        for entries in (heard, [entry for entry in recorded if entry.kind in kinds or entry.group != "other"])
-    )
-    return main, last
+    whole = as_bank(entry for entry in recorded if entry.kind in kinds or entry.group != "other")
+    last = SceneMixer(whole, as_bank(synthetic), recipe.classes, front_end, data.scenes, device)
+    return last.restricted(as_bank(heard)), last
 
 
-def _own_mixer(recipe: Recipe, data: OwnSettings, folder: Path, front_end: FrontEnd) -> SceneMixer:
+def _own_mixer(
+    recipe: Recipe, data: OwnSettings, folder: Path, front_end: FrontEnd, device: torch.device
+) -> SceneMixer:
     bank = own_bank(_split(folder, data)[0], recipe.classes, front_end, data)
     least = SUSTAINED_SECONDS / recipe.front_end.frame_seconds
     sustained = tuple(label for label, sources in bank["events"].items() if _usual_frames(sources) > least)
-    return SceneMixer(bank, {}, recipe.classes, front_end, data.scenes.model_copy(update={"sustained": sustained}))
+    settings = data.scenes.model_copy(update={"sustained": sustained})
+    return SceneMixer(bank, {}, recipe.classes, front_end, settings, device)
 
 
 def dev_set(recipe: Recipe, folder: Path, scratch: Path) -> tuple[Path, Path]:

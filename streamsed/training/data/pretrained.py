@@ -1,7 +1,9 @@
 """A pretrained tagger as a teacher: what it hears in a waveform, and its embeddings of it."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -38,11 +40,19 @@ class PretrainedTeacher:
         member = model.card.members[-1]
         if not isinstance(member, ImportedMember) or not member.signature.embedding:
             raise SettingsError(f"pretrained.model: {name} holds no imported tagger with an embedding")
-        self._member, graph = member, read_array(model, member.prefix + GRAPH).tobytes()
+        self._path, self._member, graph = (
+            model.path.resolve(),
+            member,
+            read_array(model, member.prefix + GRAPH).tobytes(),
+        )
         self._classifier = Classifier(
             graph, model.path, replace(member.signature, frame_scores=None), RunOptions("cpu")
         )
         self.digest = hashlib.sha256(graph).hexdigest()
+
+    def __reduce__(self) -> tuple[Callable[..., "PretrainedTeacher"], tuple[str, str]]:
+        """A runtime's session cannot be pickled, so each worker process loads its own, once."""
+        return _teacher_of_process, (str(self._path), self.digest)
 
     def score(self, samples: Floats, rate: int) -> TeacherOutput:
         member, count = self._member, int(np.ceil(len(samples) / rate / HOP_SECONDS))
@@ -57,3 +67,9 @@ class PretrainedTeacher:
             np.sign(embeddings) * np.sqrt(np.abs(embeddings)),  # or a few large units would be all that counts
             {label: max(peaks[at] for at in own) for label, own in zip(member.classes, member.outputs, strict=True)},
         )
+
+
+@cache
+def _teacher_of_process(path: str, digest: str) -> PretrainedTeacher:
+    """`digest` tells a replaced file from the one before it."""
+    return PretrainedTeacher(path)

@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from streamsed.simulation.catalogue import KINDS
 from streamsed.training.strict import Strict
 
+SLOT_FRAMES = 32  # share one of a pretrained teacher's embeddings
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -49,7 +50,6 @@ class MixtureSettings(Strict):
     held_out: tuple[str, ...] = ()  # a bank's collections that are not trained on, by parts of their names
     takes: PositiveFloat = 1.0  # a factor on how many renderings are made of each clip; a short run needs fewer
     other_weight: NonNegativeFloat = 0.3  # of the loss on the bank's other kinds
-    mined_share: float = Field(0.0, ge=0, le=0.5)  # of a streaming network's scenes; they raised false alarms before
     weak_weight: NonNegativeFloat = 0.1
     early_weight: NonNegativeFloat = 0.7
     edge_weight: NonNegativeFloat = 0.0  # added to that of the frames around an onset or offset, which is 1

@@ -91,12 +91,18 @@ class Crnn(Network):
             maps.append(block(maps[-1], timeline))
         return [x.permute(0, 2, 3, 1).flatten(2).float() for x in maps[-self.settings.embedded_blocks :]]
 
+    def _recur(self, x: Tensor, hidden: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """cuDNN may take float16 under autocast, in which the gradients of a large batch vanish."""
+        with torch.autocast("cuda", enabled=False):
+            states, last = self.gru(x, hidden)
+        return states, last
+
     def _frames(self, head: nn.Linear, x: Tensor) -> Tensor:
         logits: Tensor = head(x)
         return logits.float().reshape(len(x), -1, self.classes)
 
     def _windowed_heads(self, convolved: list[Tensor]) -> Prediction:
-        states = self.dropout(self.gru(convolved[-1])[0])
+        states = self.dropout(self._recur(convolved[-1])[0])
         strong = self._frames(self.strong_head, states)
         attention = self._frames(self.attention_head, states).softmax(2).clamp(min=ATTENTION_FLOOR)
         weak = (strong.sigmoid() * attention).sum(1) / attention.sum(1)
@@ -104,7 +110,7 @@ class Crnn(Network):
 
     def _causal_heads(self, convolved: list[Tensor], stream_memory: StreamMemory) -> Prediction:
         hidden = stream_memory.memory.get(self.gru)
-        present, hidden = self.gru(convolved[-1], None if hidden is None else hidden.transpose(0, 1).contiguous())
+        present, hidden = self._recur(convolved[-1], None if hidden is None else hidden.transpose(0, 1).contiguous())
         stream_memory.memory[self.gru] = hidden.transpose(0, 1).detach()
         present = self.dropout(present)
         ahead = stream_memory.settings.lookahead_steps

@@ -39,12 +39,6 @@ class FrameLoss:
         events = self._event_loss(logits[..., : self._classes].mT, own > 0.5, near | ~known[..., : self._classes].mT)
         return self.weighted(frames.mean((0, 1))) + settings.event_weight * events
 
-    @torch.no_grad()
-    def false_alarms(self, logits: Tensor, labels: Tensor) -> Tensor:
-        """(B,) The sum over the classes of the highest squared score, in clips that are sure to lack them."""
-        absent = labels[..., : self._classes].abs().amax(1) == 0
-        return (logits[..., : self._classes].amax(1).sigmoid().square() * absent).sum(1)
-
     def _widened(self, labels: Tensor) -> Tensor:
         return functional.max_pool1d(labels, 2 * self._edge + 1, 1, self._edge)
 

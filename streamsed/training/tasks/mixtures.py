@@ -9,11 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from streamsed.arrays import Floats
-from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
 from streamsed.evaluation.labels import read_labels
 from streamsed.training.data.datasets import dev_set, scene_mixers
-from streamsed.training.data.scenes import Scene, SceneMixer
+from streamsed.training.data.scenes import SceneMixer, Scenes
 from streamsed.training.data.settings import MixtureSettings
 from streamsed.training.distributed import ProcessGroup
 from streamsed.training.networks.base import Network, Prediction
@@ -28,7 +27,7 @@ from streamsed.training.tasks.scene_streams import SceneStreams
 from streamsed.training.tasks.validation import SceneValidation
 
 SHORT_WINDOW_SHARE = 0.15  # a stream's first windows, and short files, are shorter than the rest
-STATISTICS_CLIPS, BASIS_CLIPS = 200, 2000
+STATISTICS_CLIPS, BASIS_BATCHES = 200, 10
 
 
 class MixtureTask:
@@ -39,11 +38,10 @@ class MixtureTask:
     def __init__(self, recipe: Recipe, data: MixtureSettings, folder: Path, cache: Path, group: ProcessGroup) -> None:
         self._recipe, self._data, self._group = recipe, data, group
         self._batch_size = group.share_of(data.batch_size)
-        self._front_end = FrontEnd(recipe.front_end)
         with TemporaryDirectory() as scratch:
             labels, audio = dev_set(recipe, folder, Path(scratch))
             self._validation = SceneValidation(read_labels(labels) if group.is_leader else {}, audio, recipe)
-        self._mixer, self._last_mixer = scene_mixers(recipe, data, folder, cache)
+        self._mixer, self._last_mixer = scene_mixers(recipe, data, folder, cache, group.device)
         # Routing costs as much for each output as for a class, so capsules are not taught the other kinds.
         self.outputs = list(recipe.classes) if recipe.network.kind == "capsules" else self._mixer.outputs
         if strange := sorted(set(recipe.further_classes) - set(self.outputs)):
@@ -60,18 +58,19 @@ class MixtureTask:
         self._embedding_loss: EmbeddingLoss | None = None
         if recipe.pretrained:
             random = np.random.default_rng(0)
-            scenes = (self._mixer.draw(self._frames, random) for _ in range(BASIS_CLIPS))
-            self._embedding_loss = EmbeddingLoss(scenes, recipe.network.frames_per_step, group.device)
-        self._streams = SceneStreams(causal, self._batch_size, self._frames, data.mined_share) if causal else None
+            batches = (self._mixer.clips(STATISTICS_CLIPS, self._frames, random) for _ in range(BASIS_BATCHES))
+            self._embedding_loss = EmbeddingLoss(batches, recipe.network.frames_per_step, group.device)
+        self._streams = SceneStreams(causal, self._batch_size, self._frames) if causal else None
 
     def training_features(self) -> Iterator[Floats]:
         random = np.random.default_rng(0)
-        return (self._features([self._mixer.draw(self._frames, random)])[0] for _ in range(STATISTICS_CLIPS))
+        clips = (self._mixer.clips(1, self._frames, random) for _ in range(STATISTICS_CLIPS))
+        return (self._features(clip)[0].cpu().numpy() for clip in clips)
 
-    def _features(self, scenes: list[Scene]) -> Floats:
-        settings, power = self._recipe.front_end, np.stack([scene.spectra for scene in scenes])
-        spectra = power if settings.power == 2 else np.sqrt(power)
-        return self._front_end.compress(spectra)[:, None].repeat(settings.channels, axis=1)
+    def _features(self, scenes: Scenes) -> Tensor:
+        settings = self._recipe.front_end
+        spectra = scenes.spectra if settings.power == 2 else scenes.spectra.sqrt()
+        return spectra.clamp(min=settings.floor).log()[:, None].repeat(1, settings.channels, 1, 1)
 
     def validate(self, network: Network) -> float:
         return self._validation.psds1(network)
@@ -80,24 +79,21 @@ class MixtureTask:
         streams = self._streams
         mixer = self._mixer if step < self._recipe.optimiser.main_steps(steps) else self._last_mixer
         if streams:
-            scenes, stream_memory = streams.next_batch(mixer, random, self._group.device)
+            scenes, stream_memory = streams.next_batch(mixer, random)
         else:
             scenes, stream_memory = self._clips(mixer, random), None
-        features, student = self._group.tensor(self._features(scenes)), networks["student"]
-        labels = self._group.tensor(np.stack([scene.labels[:, : len(self.outputs)] for scene in scenes]))
-        labels = labels.unflatten(1, (-1, self._recipe.network.frames_per_score)).mean(2)
+        features, student = self._features(scenes), networks["student"]
+        labels = (
+            scenes.labels[..., : len(self.outputs)].unflatten(1, (-1, self._recipe.network.frames_per_score)).mean(2)
+        )
         if isinstance(student, CapsNet):
             return student.loss(features, labels.clamp(min=0), self._data.positive_weight)
         prediction = student(features, stream_memory)
         loss = self._label_loss(prediction, labels, stream_memory)
-        if streams and stream_memory and prediction.early is not None:
-            streams.note_false_alarms(self._frame_loss.false_alarms(prediction.early, labels).tolist())
-            if self._distillation and self._distillation.is_due(step, steps):
-                scores = self._distillation.scores(features)
-                by_output = self._both_heads(
-                    self._distillation.loss_by_output, prediction, scores, stream_memory, "distilled"
-                )
-                loss = loss + self._frame_loss.weighted(by_output)
+        if stream_memory and (teacher := self._distillation) and teacher.is_due(step, steps):
+            scores = teacher.scores(features)
+            by_output = self._both_heads(teacher.loss_by_output, prediction, scores, stream_memory, "distilled")
+            loss = loss + self._frame_loss.weighted(by_output)
         if self._embedding_loss and (pretrained := self._recipe.pretrained):
             assert isinstance(student, Crnn)
             progress = step / self._recipe.optimiser.main_steps(steps)
@@ -129,7 +125,7 @@ class MixtureTask:
         delayed = stream_memory.with_past(key, targets[:, None], lag)[:, 0, :-lag]
         return loss(prediction.strong, delayed) + self._data.early_weight * loss(prediction.early, targets)
 
-    def _clips(self, mixer: SceneMixer, random: np.random.Generator) -> list[Scene]:
+    def _clips(self, mixer: SceneMixer, random: np.random.Generator) -> Scenes:
         pieces = int(random.choice([2, 3, 5, 10])) if random.random() < SHORT_WINDOW_SHARE else 1
         frames = self._unit * max(1, self._frames // pieces // self._unit)
-        return [mixer.draw(frames, random) for _ in range(self._batch_size * pieces)]
+        return mixer.clips(self._batch_size * pieces, frames, random)

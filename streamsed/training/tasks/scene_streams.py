@@ -1,72 +1,55 @@
-"""Endless streams of scenes for a causal network, in which the scenes that raised false alarms come again."""
+"""Endless streams of scenes for a causal network, a chunk of each at a time."""
 
+import math
 from collections import deque
-from dataclasses import dataclass, field
-from operator import attrgetter
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from streamsed.training.data.scenes import Scene, SceneMixer
+from streamsed.training.data.scenes import SceneMixer, Scenes
+from streamsed.training.data.settings import SLOT_FRAMES
 from streamsed.training.networks.settings import CausalSettings
 from streamsed.training.networks.timeline import StreamMemory
 
 SCENE_CHUNKS = (1, 1, 1, 2, 2, 3, 4, 6, 6, 10, 24)  # a stream's scenes last this many batches
-BATCHES = 12  # take turns, since steps on the same scenes in a row teach little
+MOST_BATCHES, ENOUGH_STREAMS = 12, 768  # batches take turns, since steps on a few scenes in a row teach little
 COLD_START_SHARE = 0.6  # of scenes; the others follow on from the last, as when a microphone is moved
-REMEMBERED_SCENES = 96
-
-
-@dataclass(eq=False)
-class _ActiveScene:
-    scene: Scene
-    chunks: list[Scene]  # those that are left
-    repeated: bool
-    false_alarms: list[float] = field(default_factory=list)  # by chunk
-
-    @property
-    def hardness(self) -> float:
-        return sum(self.false_alarms) / len(self.false_alarms)
+BATCHES_PER_DRAW = 3
 
 
 class SceneStreams:
-    """`mined_share` of the scenes are the hardest of the recent ones, changed a little, which also spares mixing."""
+    """A chunk is kept as one flat row, so that a batch of them is gathered in a single call."""
 
-    def __init__(self, causal: CausalSettings, size: int, frames: int, mined_share: float) -> None:
-        self._frames, self._mined_share = frames, mined_share
-        self._batches: deque[tuple[StreamMemory, list[_ActiveScene | None]]] = deque(
-            (StreamMemory(causal), [None] * size) for _ in range(BATCHES)
+    def __init__(self, causal: CausalSettings, size: int, frames: int) -> None:
+        self._frames, self._scenes_per_draw = frames, math.ceil(BATCHES_PER_DRAW * size / np.mean(SCENE_CHUNKS))
+        self._batches: deque[tuple[StreamMemory, list[list[Tensor]]]] = deque(
+            (StreamMemory(causal), [[] for _ in range(size)])
+            for _ in range(min(MOST_BATCHES, math.ceil(ENOUGH_STREAMS / size)))
         )
-        self._finished: deque[_ActiveScene] = deque(maxlen=REMEMBERED_SCENES)
+        self._waiting: list[Tensor] = []
+        self._shapes: list[torch.Size] = []
 
-    def next_batch(
-        self, mixer: SceneMixer, random: np.random.Generator, device: torch.device
-    ) -> tuple[list[Scene], StreamMemory]:
+    def next_batch(self, mixer: SceneMixer, random: np.random.Generator) -> tuple[Scenes, StreamMemory]:
         self._batches.rotate()
         stream_memory, streams = self._batches[0]
-        stream_memory.restart(
-            torch.tensor([not each and random.random() < COLD_START_SHARE for each in streams], device=device)
-        )
-        active = [each or self._start(mixer, random) for each in streams]
-        streams[:] = active
-        return [each.chunks.pop(0) for each in active], stream_memory
+        cold = [not chunks and random.random() < COLD_START_SHARE for chunks in streams]
+        for chunks in streams:
+            if not chunks:
+                self._waiting = self._waiting or self._draw(mixer, random)
+                chunks.extend(self._waiting.pop().unbind())
+        rows = torch.stack([chunks.pop(0) for chunks in streams])
+        stream_memory.restart(torch.tensor(cold, device=rows.device))
+        parts = zip(rows.split([shape.numel() for shape in self._shapes], 1), self._shapes, strict=True)
+        return Scenes(*(part.reshape(len(rows), *shape) for part, shape in parts)), stream_memory
 
-    def note_false_alarms(self, by_stream: list[float]) -> None:
-        """Of the last batch."""
-        streams = self._batches[0][1]
-        for place, (each, false_alarms) in enumerate(zip(streams, by_stream, strict=True)):
-            assert each
-            each.false_alarms.append(false_alarms)
-            if not each.chunks:
-                streams[place] = None
-                if not each.repeated:
-                    self._finished.append(each)
-
-    def _start(self, mixer: SceneMixer, random: np.random.Generator) -> _ActiveScene:
-        repeated = len(self._finished) > REMEMBERED_SCENES // 2 and random.random() < self._mined_share
-        if repeated:
-            self._finished.remove(hardest := max(self._finished, key=attrgetter("hardness")))
-            scene = mixer.recoloured(hardest.scene, random)
-        else:
-            scene = mixer.draw(int(random.choice(SCENE_CHUNKS)) * self._frames, random)
-        return _ActiveScene(scene, scene.split(len(scene.spectra) // self._frames), repeated)
+    def _draw(self, mixer: SceneMixer, random: np.random.Generator) -> list[Tensor]:
+        chunks = random.choice(SCENE_CHUNKS, self._scenes_per_draw)
+        count, lengths = int(chunks.sum()), chunks * self._frames
+        lengths[-1] += -lengths.sum() % SLOT_FRAMES
+        spectra, labels, embeddings, covered = mixer.draw(lengths, random)
+        frames, slots = count * self._frames, count * (self._frames // SLOT_FRAMES)
+        scenes = Scenes(spectra[:frames], labels[:frames], embeddings[:slots], covered[:slots]).side_by_side(count)
+        self._shapes = [each.shape[1:] for each in scenes]
+        rows = torch.cat([each.flatten(1) for each in scenes], 1)
+        return [each.clone() for each in rows.split(chunks.tolist())]  # or one long scene would keep them all in memory
