@@ -1,6 +1,6 @@
 # From the repository's root:
 #   docker build -f deploy/Dockerfile -t streamsed .
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.14-slim-trixie AS build
 COPY pyproject.toml README.md LICENSE /source/
 COPY streamsed /source/streamsed
 COPY models /source/models
@@ -11,7 +11,7 @@ ARG HOME_PLUS=yes
 ENV STREAMSED_MODELS=/opt/streamsed/models
 RUN [ "$HOME_PLUS" = no ] || /opt/streamsed/bin/streamsed import yamnet --with home --name home-plus
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libportaudio2 libasound2-plugins \
     && rm -rf /var/lib/apt/lists/* \

@@ -1,32 +1,29 @@
 """Stops with one line where the libraries have no wheels, before pip tries to compile them.
 
-With --train it checks for torch too. It has to run on any Python 3, to say that one is too old.
+It has to run on any Python 3, to say that one is too old.
 """
 
 import platform
 import sys
 import sysconfig
 
-OLDEST_PYTHON, NEWEST_PYTHON = (3, 11), (3, 14)
+PYTHON = (3, 14)  # ONNX Runtime and LiteRT have no wheels for a later one
 
 
 def numbers(version):
     return tuple(int(part) for part in version.split(".")[:2] if part.isdigit())
 
 
-def lack(python, target, system, train):
+def lack(python, target, system):
     """`target` is what Python was built for, as in linux-x86_64. `system` is the version of glibc or of macOS."""
-    if not OLDEST_PYTHON <= python <= NEWEST_PYTHON:
-        return f"Python {python[0]}.{python[1]}: choose one from 3.11 to 3.14, as in PYTHON=python3.13"
+    if python != PYTHON:
+        return f"Python {python[0]}.{python[1]}: use 3.14, as in PYTHON=python3.14"
     if target in ("linux-x86_64", "linux-aarch64"):
         return None if system >= (2, 28) else "a Linux without glibc 2.28 or later: use a newer Debian, or Docker"
     if target == "macos-arm64":
         return None if system >= (14,) else "macOS before 14 on Apple silicon: upgrade macOS"
     if target == "macos-x86_64":
-        if train:
-            return "torch on an Intel Mac: train and test on another machine"
-        fits = system >= (13,) and python <= (3, 13)
-        return None if fits else "this Intel Mac: it needs macOS 13 or later, and Python 3.11 to 3.13"
+        return "an Intel Mac: use Docker"
     if target == "win-amd64":
         return None
     if target.startswith("win"):
@@ -44,5 +41,5 @@ def this_machine():
 
 
 if __name__ == "__main__":
-    cause = lack(sys.version_info[:2], *this_machine(), train="--train" in sys.argv)
-    sys.exit(cause and f"streamsed's libraries have no wheels for {cause}")
+    cause = lack(sys.version_info[:2], *this_machine())
+    sys.exit(cause and f"streamsed does not install with {cause}")

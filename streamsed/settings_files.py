@@ -7,14 +7,12 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from streamsed.errors import SettingsError
-
-Settings = TypeVar("Settings")
 
 MAX_MEGABYTES = 1
 MAX_VALUES = 100_000
@@ -151,7 +149,7 @@ def with_environment(tree: Any, origin: object, keys: tuple[object, ...] = ()) -
     return _VARIABLE.sub(fill, tree) if isinstance(tree, str) else tree
 
 
-def checked(kind: type[Settings], tree: object, origin: object) -> Settings:
+def checked[Settings](kind: type[Settings], tree: object, origin: object) -> Settings:
     """Builds `kind`, a dataclass or a pydantic model, from plain data that came from `origin`."""
     try:
         return TypeAdapter(kind).validate_python(tree)

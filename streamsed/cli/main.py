@@ -35,6 +35,7 @@ COMMANDS = {
 }
 EXTRA_BY_MODULE = {
     "torch": "train",
+    "joblib": "train",
     "matplotlib": "plot",
     "distributed": "cluster",
     **dict.fromkeys(["ai_edge_litert", "flatbuffers"], "import-tflite"),
@@ -75,12 +76,17 @@ def _fail(cause: object, status: int = 1) -> int:
     return status
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # torch loads it, and it would report whatever is left as a leak
+        gc.freeze()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     # Our matrices are small: a pool of BLAS threads only slows the start and spins between calls.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Searching the libraries' objects for garbage, above all at exit, would take an eighth of a short command's time.
     gc.set_threshold(COLLECT_AFTER_OBJECTS)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a label's letters, as a pipe's does on Windows
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -19,7 +18,6 @@ HALF_WINDOW_SECONDS = POOL_SECONDS / 2
 # In another room, another part of the same sound may raise the label. So the time around an event counts too,
 # wherever the label scores at all.
 CONTEXT_SECONDS, CONTEXT_SCORE = 3.0, 0.05
-Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(slots=True)
@@ -32,7 +30,7 @@ class _Followed:
     vectors: Floats | None = None
 
 
-class EventEmbedder(Generic[Key]):
+class EventEmbedder[Key: Hashable]:
     """Follows one stream's events, each under a key of the caller's."""
 
     def __init__(self, space: EmbeddingSpace, frames: RecentFrames, labels: Sequence[str]) -> None:

@@ -61,7 +61,8 @@ class RecentFrames:
     def _frames(self, times: ArrayLike) -> Indices:
         """The numbers of the frames that begin then. There is always a kept frame before each."""
         oldest, newest = self._updates[0], self._updates[-1]
-        frames = np.rint(np.subtract(times, newest.clock.start_seconds) / newest.clock.frame_seconds).astype(np.intp)
+        since = np.asarray(times) - newest.clock.start_seconds
+        frames = np.rint(since / newest.clock.frame_seconds).astype(np.intp)
         kept: Indices = np.minimum(np.maximum(frames, oldest.first_frame + 1), newest.first_frame + len(newest.scores))
         return kept
 

@@ -26,7 +26,8 @@ def _measure_delays(truth: Spans, rows: Sequence[tuple[float, ...]]) -> Doubles:
     first, last = np.full(len(truth), np.iinfo(np.int64).max), np.zeros(len(truth), np.int64)
     np.minimum.at(first, events, onsets_reported[detections])
     np.maximum.at(last, events, offsets_reported[detections])
-    return np.column_stack([first - truth.onsets, last - truth.offsets])[np.unique(events)] / TICKS_PER_SECOND
+    delays: Doubles = np.column_stack([first - truth.onsets, last - truth.offsets]) / TICKS_PER_SECOND
+    return delays[np.unique(events)]
 
 
 def _medians(delays: Doubles) -> dict[str, float]:

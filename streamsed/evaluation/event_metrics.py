@@ -99,7 +99,8 @@ def _count_insertions(truths: Sequence[Spans], detections: Sequence[Spans], file
 
 
 def _ratio(top: Doubles, bottom: Doubles | float) -> Doubles:
-    return top / np.where(np.greater(bottom, 0), bottom, np.nan)
+    ratio: Doubles = top / np.where(np.greater(bottom, 0), bottom, np.nan)
+    return ratio
 
 
 def _compute_figures(counts: _Counts, insertions: Doubles, hours: float) -> dict[str, Doubles]:
@@ -147,7 +148,7 @@ class EventCounts:
         by_class = _compute_figures(each, each.detected_segments - each.shared_segments, hours)
         overall = _compute_figures(_Counts(*sums.sum(axis=1)), self._count_insertions @ weights, hours)
         if each.true.any():
-            overall |= {name: by_class[name][each.true > 0].mean() for name in _MEANS_OVER_CLASSES}
+            overall |= {name: np.asarray(by_class[name][each.true > 0].mean()) for name in _MEANS_OVER_CLASSES}
         return Figures(
             {name: float(value) for name, value in overall.items()},
             {

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -112,9 +112,6 @@ class Scan:
             self.on_scores(edges, scores)
 
 
-AnyScan = TypeVar("AnyScan", bound=Scan)
-
-
 class _Piece(NamedTuple):
     stream: Stream
     block: Block
@@ -187,7 +184,7 @@ def _step(engine: Engine, waiting: Sequence[tuple[Scan, _Piece]]) -> None:
         scan.add_update(updates[stream], stream.ended)
 
 
-def run_scans(
+def run_scans[AnyScan: Scan](
     engine: Engine,
     scans: Iterable[AnyScan],
     options: StreamOptions,

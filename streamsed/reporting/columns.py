@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from streamsed.evaluation.tables import MAX_TITLE_ROWS, SEPARATORS
 from streamsed.label_names import fold_case
 from streamsed.reporting.observations import ROWS_AT_ONCE
 
-T = TypeVar("T")
 NEEDED = "file", "onset", "offset", "label", "time"
 KNOWN = *NEEDED, "score", "level_dbfs", "laeq", "lafmax", "la90", "level_unit", "verdict"
 NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-"}
@@ -39,7 +38,7 @@ class Columns:
     def error(self, row: int, cause: str) -> DataError:
         return DataError(f"{self.path}, row {self.row_numbers[row]}: {cause}")
 
-    def texts(self, field: str, convert: Callable[[str], T]) -> list[T]:
+    def texts[T](self, field: str, convert: Callable[[str], T]) -> list[T]:
         """`convert` is called once for each different cell. It refuses one by ValueError, with the remedy."""
         cells = self.cells.get(field, [""] * len(self))
         try:

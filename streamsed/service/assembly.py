@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from streamsed.detection.card import Card
 from streamsed.detection.gate import NEVER_HELD_BACK
@@ -18,8 +18,6 @@ from streamsed.local_time import find_zone
 from streamsed.service.inputs import Input, blaming, located
 from streamsed.service.settings import Rule, Settings
 from streamsed.service.streams.setup import LoadedModel, StreamSetup
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ def spelt(key: str, labels: Collection[str], known: Sequence[str]) -> list[str]:
     return list(map(find, labels))
 
 
-def by_spelt(key: str, by_label: Mapping[str, Value], known: Sequence[str]) -> dict[str, Value]:
+def by_spelt[Value](key: str, by_label: Mapping[str, Value], known: Sequence[str]) -> dict[str, Value]:
     respelt = dict(zip(spelt(key, by_label, known), by_label.values(), strict=True))
     if len(respelt) < len(by_label):
         raise SettingsError(f"{key}: a label comes twice, in two spellings; keep one")
@@ -141,7 +139,7 @@ def _setup_of(plan: Plan, given: Input, model: LoadedModel, general: Settings) -
     return setup
 
 
-def _only(by_label: Mapping[str, Value], labels: Collection[str]) -> dict[str, Value]:
+def _only[Value](by_label: Mapping[str, Value], labels: Collection[str]) -> dict[str, Value]:
     return {label: value for label, value in by_label.items() if label in labels}
 
 

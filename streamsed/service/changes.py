@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
@@ -13,8 +13,6 @@ from streamsed.service.assembly import by_spelt, spelt, spelt_rules
 from streamsed.service.settings import Rule
 from streamsed.service.storage.overrides import StreamOverrides
 from streamsed.service.streams.setup import StreamSetup
-
-Value = TypeVar("Value")
 
 
 class StreamChange(BaseModel):
@@ -28,7 +26,7 @@ class StreamChange(BaseModel):
     rules: dict[str, Rule | None] | None = None
 
 
-def _merged(
+def _merged[Value](
     key: str, earlier: Mapping[str, Value], given: Mapping[str, Value | None], setup: StreamSetup
 ) -> dict[str, Value]:
     merged = {**earlier, **by_spelt(key, given, [*setup.labels, *earlier])}

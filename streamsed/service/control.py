@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from queue import Full
-from typing import TypeVar
 
 from streamsed.errors import DataError, UsageError
 from streamsed.service.assembly import Assembly, ModelCache, Plan, assemble
@@ -23,7 +22,6 @@ from streamsed.service.streams.setup import LoadedModel, StreamSetup
 from streamsed.service.worker import Worker
 
 DISK_SECONDS = 10.0
-Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
@@ -173,7 +171,7 @@ class Control:
         if name not in self._hub.streams:
             raise UsageError(f"there is no stream {name!r}")
 
-    async def _load(self, job: Callable[[], Result]) -> Result:
+    async def _load[Result](self, job: Callable[[], Result]) -> Result:
         return await asyncio.wrap_future(self._loading.submit(job))
 
     async def _store(self, job: Callable[[], None], outcome: str) -> None:

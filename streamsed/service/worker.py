@@ -4,9 +4,7 @@ import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 
 class Worker:
@@ -16,7 +14,7 @@ class Worker:
         self._jobs: queue.Queue[tuple[Callable[[], Any], Future[Any]]] = queue.Queue(backlog)
         threading.Thread(target=self._run, name=name, daemon=True).start()
 
-    def submit(self, job: Callable[[], Result]) -> Future[Result]:
+    def submit[Result](self, job: Callable[[], Result]) -> Future[Result]:
         """Never waits: with too much to do already, the future fails with queue.Full."""
         future: Future[Result] = Future()
         try:

@@ -56,8 +56,8 @@ def smoke_alarm(random: Generator) -> Doubles:
         return _buzz(random, time) * gate(random, time, _t3(random))
     period = between(random, 0.14, 0.55)  # many older and European alarms pulse or sweep without a pause
     sweep = 1 + random.choice([0, 0, 1, -1]) * random.uniform(0.05, 0.25) * (time / period % 1 - 0.5)
-    on = random.uniform(0.5, 0.9)
-    return _piezo(random, time, hz * sweep) * gate(random, time, [on * period, (1 - on) * period])
+    duty = random.uniform(0.5, 0.9)
+    return _piezo(random, time, hz * sweep) * gate(random, time, [duty * period, (1 - duty) * period])
 
 
 def _fire_horn(random: Generator) -> Doubles:
@@ -90,8 +90,8 @@ def _bell(random: Generator) -> Doubles:
 
 def _clock(random: Generator) -> Doubles:
     time, beep = times(random.uniform(3, 7)), between(random, 0.045, 0.075)
-    hz = random.choice([2048.0, 4096.0, between(random, 900, 2600), between(random, 3800, 5000)])
-    pattern = bursts(random.choice([2, 3, 4, 4, 4]), beep, beep, random.uniform(0.3, 0.7))
+    hz = float(random.choice([2048.0, 4096.0, between(random, 900, 2600), between(random, 3800, 5000)]))
+    pattern = bursts(int(random.choice([2, 3, 4, 4, 4])), beep, beep, random.uniform(0.3, 0.7))
     if random.random() < 0.35:
         hz, pattern = between(random, 400, 2400), list(between(random, 0.12, 0.45) * random.uniform(0.8, 1.2, 2))
     return tone(hz * drift(random, time, 0.0005), timbre(random, (0.7, 3))) * gate(random, time, pattern)

@@ -50,7 +50,8 @@ def _weigh_positives(clips: list[Views]) -> tuple[Floats, Doubles]:
 
 
 def choose_nearest(embeddings: Floats, direction: Floats, count: int) -> Floats:
-    return embeddings[np.argsort(-(embeddings @ direction))[:count]]
+    nearest: Floats = embeddings[np.argsort(-(embeddings @ direction))[:count]]
+    return nearest
 
 
 def _fit_direction(clips: list[Views], references: Floats, negatives: Floats) -> Floats:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from scipy.ndimage import uniform_filter
@@ -33,7 +32,6 @@ DEAFNESS_COST = 1e6  # a class is never left finding nothing, if any setting fin
 PROMPT_SECONDS = 0.3
 RECALL_POWER = 0.75  # under 1, so that a hard class is not given up for a little more of an easy one
 WORTH, RIGHT, FALSE, RECALL = range(4)  # the figures of a trial
-Setting = TypeVar("Setting")
 Labels = Mapping[str, Sequence[Label]]  # by file
 
 
@@ -58,7 +56,7 @@ def best_smoothing(unsmoothed: ScoreSet, labels: Labels, member: TrainedMember, 
     hold_odds = tuple(choices[1][column] for column in columns) if member.hold_odds else ()
     lengths, known = tuple(choices[0][row] for row in rows), {sound.label for sound in truth[SPLICED]}
 
-    def where_known(new: Sequence[Setting], old: Sequence[Setting]) -> tuple[Setting, ...]:
+    def where_known[Setting](new: Sequence[Setting], old: Sequence[Setting]) -> tuple[Setting, ...]:
         return tuple(own if label in known else kept for label, own, kept in zip(classes, new, old, strict=False))
 
     return replace(

@@ -147,7 +147,8 @@ class _Tally:
         """By segment, what it costs to find this class there, with the other classes as they are."""
         true, found = self._true[row], self._found[row]
         if self._objective == "f1":  # a ratio is at its best where this difference is
-            return np.where(true, -1 - self.loss, 1 - self.loss)
+            costs: Doubles = np.where(true, -1 - self.loss, 1 - self.loss)
+            return costs
         # A miss and a false class in one segment are a single error, a substitution.
         missed, false = self._missed - (true & ~found), self._false - (~true & found)
         return np.asarray(np.where(true, -1.0 * (missed >= false), false >= missed))

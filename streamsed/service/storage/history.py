@@ -10,7 +10,6 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import closing, suppress
 from queue import Full
-from typing import TypeVar
 
 from streamsed.errors import DataError, SettingsError
 from streamsed.service.hub import ReportProblem
@@ -33,7 +32,6 @@ UPKEEP_SECONDS, PRUNE_SECONDS, HUNG_SECONDS = 2.0, 600.0, 10.0
 # With no event to save, the times of listening are written this seldom, to spare an SD card.
 LISTENING_SAVE_SECONDS = 60.0
 MAX_WAITING_QUERIES = 32
-Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
@@ -96,7 +94,7 @@ class History:
         """The messages next after `seq`. Like the other coroutines, it raises DataError if the file fails."""
         return await self._run(self._worker, lambda: self._page(seq, limit))
 
-    async def query(self, ask: Callable[[HistoryReader], Result]) -> Result:
+    async def query[Result](self, ask: Callable[[HistoryReader], Result]) -> Result:
         """Runs on a thread and a connection of its own, so that a long one holds up no saving."""
 
         def on_own_connection() -> Result:
@@ -137,7 +135,7 @@ class History:
     def close(self) -> Future[None]:
         return self._worker.submit(lambda: self._save(last=True))
 
-    async def _run(self, worker: Worker, job: Callable[[], Result]) -> Result:
+    async def _run[Result](self, worker: Worker, job: Callable[[], Result]) -> Result:
         try:
             async with asyncio.timeout(HUNG_SECONDS):
                 return await asyncio.wrap_future(worker.submit(job))

@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import Collection
 from datetime import datetime, tzinfo
-from typing import TypeVar
 
 from aiohttp import web
 
@@ -19,7 +18,6 @@ REQUEST_SECONDS = 10.0  # for its head to arrive, and again for its body
 PING_SECONDS, CLOSE_SECONDS = 40.0, 1.0
 LAST_UNIX_SECONDS = 2**35
 WEBSOCKET = web.RequestKey("websocket", web.WebSocketResponse)
-Body = TypeVar("Body")
 
 
 class Refusal(Exception):
@@ -77,7 +75,7 @@ class Query:
         return chosen
 
 
-async def read_body(request: web.Request, kind: type[Body]) -> Body:
+async def read_body[Body](request: web.Request, kind: type[Body]) -> Body:
     try:
         async with asyncio.timeout(REQUEST_SECONDS):
             return checked(kind, await request.json(), "the body")

@@ -5,7 +5,6 @@ Scenes are then mixed from spectra, which is many times quicker than mixing and 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 import numpy as np
 import soxr
@@ -20,7 +19,6 @@ MOST_RENDERINGS_PER_CLIP = 26
 UNLABELLED, ALTERED = "unlabelled", "altered"  # a group, and the kind in it that is made of all the others
 SPEED_SPREAD = 0.2  # natural logarithm
 SURE_SCORE = 0.8  # from which a teacher casts doubt on a label's silence about another class
-Choice = TypeVar("Choice")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +34,7 @@ Sources = list[list[Rendering]]  # the renderings of one kind of sound, by the r
 Bank = dict[str, dict[str, Sources]]  # by group (events, other, backgrounds), then by kind
 
 
-def pick(choices: Sequence[Choice], random: np.random.Generator) -> Choice:
+def pick[Choice](choices: Sequence[Choice], random: np.random.Generator) -> Choice:
     return choices[int(random.integers(len(choices)))]
 
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import batched
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import soxr
@@ -38,7 +37,6 @@ ALTERED_SPEEDS = (0.35, 0.9)  # natural logarithm, either way
 LONGEST_ALTERED_SECONDS = 6
 SYNTHETIC_CLIPPED_SHARE = 0.3  # alarms are made to be loud
 JOBS_PER_BATCH, JOBS_PER_PROCESS = 20, 300  # a process takes a second to start
-Job = TypeVar("Job")
 
 
 def clips_in(folder: Path) -> list[Path]:
@@ -102,7 +100,7 @@ def _clips(folder: Path, with_unlabelled: bool) -> list[tuple[str, Path]]:
     return labelled + [(UNLABELLED, clip) for kind in kinds for clip in clips_in(kind)]
 
 
-def _in_parallel(
+def _in_parallel[Job](
     render: Callable[[Job, np.random.Generator], list[CachedRendering]], jobs: Sequence[Job], title: str
 ) -> Iterator[CachedRendering]:
     """Each job has its own seed, so any number of cores gives the same."""

@@ -134,7 +134,8 @@ class ScenePlanner:
         return kinds, 2 * kinds + (random.random(count) < self._synthetic_shares[kinds])
 
     def _draw_sources(self, groups: Indices, random: np.random.Generator) -> Indices:
-        return random.integers(self._group_bounds[groups], self._group_bounds[groups + 1])
+        sources: Indices = random.integers(self._group_bounds[groups], self._group_bounds[groups + 1])
+        return sources
 
     def _draw_sounds(self, scenes: Indices, groups: Indices, sources: Indices, random: np.random.Generator) -> Sounds:
         """A rendering of each source, played once from its scene's start."""

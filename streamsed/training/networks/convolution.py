@@ -76,6 +76,6 @@ def convolve_mixed(
     `x` is already padded in time.
     """
     padded = functional.pad(x.permute(0, 2, 3, 1), (0, 0, dilation[1], dilation[1]))
-    patches: Tensor = _Patches.apply(padded, stride, dilation, mixed[0].shape[1])  # type: ignore[no-untyped-call]
+    patches: Tensor = _Patches.apply(padded, stride, dilation, mixed[0].shape[1])
     products = patches.flatten(4) @ (torch.cat(list(mixed), dim=4) if len(mixed) > 1 else mixed[0])
     return list(products.transpose(2, 3).flatten(1, 2).contiguous().permute(0, 3, 1, 2).chunk(len(mixed), dim=1))
