@@ -16,8 +16,8 @@ def whole(name, rate):
     return hear(engine_of(name), demo(rate), rate=rate)
 
 
-def assert_same(got, expected):
-    np.testing.assert_allclose(got.scores, expected.scores, atol=1e-4)
+def assert_same(got, expected, tolerance=1e-4):
+    np.testing.assert_allclose(got.scores, expected.scores, atol=tolerance)
     np.testing.assert_allclose(got.embeddings, expected.embeddings, atol=1e-3)
     np.testing.assert_array_equal(got.edges, expected.edges)
     assert [(e.label, e.onset, e.offset) for e in got.events] == [(e.label, e.onset, e.offset) for e in expected.events]

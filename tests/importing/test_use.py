@@ -20,6 +20,8 @@ from tests.detection.feeding import RATE, demo, engine_of, gathered, hear
 from tests.detection.test_chunking import assert_same
 from tests.importing.taggers import onnx_tagger, scene, tone
 
+ROUNDING = 1e-3  # the geometric mean takes a root, which magnifies the rounding of a network's scores near 0
+
 
 def sound():
     return np.concatenate([demo(), scene((1000, 1, 1.5), (3000, 2, 4), seconds=9)])
@@ -65,7 +67,7 @@ def test_any_chunking_gives_the_same_scores_and_events(plus, cuts, rate, patient
     samples = soxr.resample(sound(), RATE, rate)
     whole = hear(engine_of(plus), samples, rate=rate)
     assert {"speech", "doorbell", "smoke_detector"} <= {event.label for event in whole.closed}
-    assert_same(hear(engine_of(plus), samples, cuts, rate, patient=patient), whole)
+    assert_same(hear(engine_of(plus), samples, cuts, rate, patient=patient), whole, ROUNDING)
 
 
 @pytest.mark.parametrize("length", [0, 1, 100, 321, 3839, 3840, 3841, 4100, 7680, 16_001])
@@ -87,7 +89,7 @@ def test_streams_share_the_tagger_s_batches_and_do_not_affect_each_other(plus, w
     steps.append(engine.step({}, streams))
     assert max(windows) == 3
     for stream, samples in zip(streams, sounds, strict=True):
-        assert_same(gathered([step[stream] for step in steps]), hear(engine, samples[: 20 * RATE]))
+        assert_same(gathered([step[stream] for step in steps]), hear(engine, samples[: 20 * RATE]), ROUNDING)
 
 
 def test_a_class_scores_the_same_whichever_others_are_chosen(plus):
