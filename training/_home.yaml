@@ -15,11 +15,11 @@ notes:
   - >-
     smoke_alarm was trained on synthetic alarms and five real ones, and is measured on synthetic ones alone.
     `alarm` covers smoke alarms too.
-pretrained: {model: yamnet, weight: 2, last_weight: 0.5}
+pretrained: {model: yamnet, weight: 2, last_weight: 1}
 network:
   projector_units: 384
 data:
-  takes: 1.3
+  takes: 0.8
   other_weight: 0.25
   edge_weight: 2
   event_weight: 2
@@ -30,18 +30,18 @@ data:
     events_per_minute: 18
     others_per_minute: 5.5
     unlabelled_per_minute: 2.5
-    snr_db: [5, 30]
+    snr_db: [4, 30]
     equaliser_db: 3
     varied: 0.5
     swelling: 0.25
-    lasting: 0.3
+    lasting: 0.35
     repeated: [alarm, baby_cry, cat, dog, snore, speech, laughing, chirping_birds, instrument, singing, footsteps]
     weights: {speech: 2.4, cough: 1.6, dishes: 1.5, dog: 1.7, glass_break: 1.5, snore: 1.1, alarm: 1.2, baby_cry: 1.3,
               cat: 1.3, knock: 1.1, smoke_alarm: 0.6, siren: 0.8, toilet_flush: 0.8, vacuum_cleaner: 0.8, blender: 0.8,
               frying: 0.8, running_water: 1.2, music: 1.5, chirping_birds: 2, laughing: 0.8, scream: 0.6, doorbell: 0.4,
               gun_shot: 0.3, sneezing: 0.3, footsteps: 0.3, door: 0.4, phone_ring: 0.4, beeper: 0.5, fireworks: 0.2,
               street_music: 3, instrument: 16, singing: 9, chime: 1.5, door_wood_creaks: 1.5, altered: 6, objects: 2,
-              whine: 1.5}
+              whine: 2}
     synthetic: {smoke_alarm: 0.75, alarm: 0.5, siren: 0.25, car_horn: 0.2, beeper: 0.93, phone_ring: 0.4,
                 doorbell: 0.85, music: 0.15, chime: 1, hum: 1, wind: 0.25, whine: 1}
     implies: {street_music: music}
@@ -79,10 +79,13 @@ data:
       synth: [music]
       vocal_noise: [speech]
 optimiser:
+  rate: 0.002
   weight_decay: 0.05
   warmup_steps: 200
-  decay_share: 1
+  decay_share: 0.9
   static_share: 0.96
+  last_cycle_share: 0.12
+validate_every: 2000
 decoder: {}
 tuning:
   false_alarm_cost: 0.03

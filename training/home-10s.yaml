@@ -6,13 +6,9 @@ notes:
     smoke_alarm was trained on synthetic alarms and five real ones, and is measured on synthetic ones alone.
     It often misses one that is loud enough to clip the microphone. `alarm` covers smoke alarms too.
 reference_clips: 1500
-start_from: home-10s
 network:
   gru_units: 96
 data:
   batch_size: 14
 optimiser:
-  steps: 6000
-  last_cycle_share: 0.12
-  rate: 0.0015
-validate_every: 2200
+  steps: 6500

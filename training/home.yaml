@@ -2,19 +2,14 @@ base: _home.yaml
 name: home
 description: Household sounds. A streaming TFD network, which computes each frame once and reports onsets early.
 reference_clips: 2300
-start_from: home
 network:
   gru_units: 160
   causal: {lookahead_steps: 4}
 data:
-  batch_size: 32
-  clip_seconds: 5.12
-  mined_share: 0.4
+  batch_size: 64
+  clip_seconds: 2.56
 optimiser:
-  steps: 22000
-  last_cycle_share: 0.12
-  rate: 0.002
-validate_every: 2000
+  steps: 10500
 tuning:
   median_lengths: [3, 5, 7, 9]
   delay_cost: 0.55

@@ -139,7 +139,7 @@ def test_steady_beds_raise_no_false_alarm(name):
     assert [event for bed in beds for event in hear(engine_of(name), 0.01 * bed).closed] == []
 
 
-@pytest.mark.parametrize(("hz", "harmonics"), [(2500, 1), (3000, 1), (3600, 1), (100, 40)])
+@pytest.mark.parametrize(("hz", "harmonics"), [(2500, 1), (3000, 1), (3600, 1), (468, 13), (100, 40)])
 def test_a_faint_whine_or_buzz_is_no_alarm(name, hz, harmonics):
     time = np.arange(15 * RATE) / RATE
     whine = sum(np.sin(2 * np.pi * hz * number * time) / number for number in range(1, harmonics + 1))
