@@ -19,7 +19,7 @@ RECORDED_SHARE = 1 / 3  # of a clip's weight; its augmentations have the rest
 BIAS_INPUT = 3.0
 # The minimum cosine.
 REFERENCE_QUANTILE, REFERENCE_MARGIN = 0.99, 0.045
-NEGATIVE_MARGIN = 0.06
+NEGATIVE_MARGIN = 0.09
 RISE = 0.33  # how far it goes on from the other sounds towards the clips left out
 TAGGER_RISE = 0.5  # in a tagger's embedding, other recordings of a sound lie nearer to those
 # Real sounds come nearer than synthetic distractors do, so from those it goes further, up to a limit in cosine.
