@@ -40,11 +40,8 @@ class PretrainedTeacher:
         member = model.card.members[-1]
         if not isinstance(member, ImportedMember) or not member.signature.embedding:
             raise SettingsError(f"pretrained.model: {name} holds no imported tagger with an embedding")
-        self._path, self._member, graph = (
-            model.path.resolve(),
-            member,
-            read_array(model, member.prefix + GRAPH).tobytes(),
-        )
+        self._path, self._member = model.path.resolve(), member
+        graph = read_array(model, member.prefix + GRAPH).tobytes()
         self._classifier = Classifier(
             graph, model.path, replace(member.signature, frame_scores=None), RunOptions("cpu")
         )
