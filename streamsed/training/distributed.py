@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import distributed, nn
 
-from streamsed.arrays import Floats
 from streamsed.errors import SettingsError
 
 LONGEST_WAIT = timedelta(hours=6)  # the others wait while the first reads the data or validates
@@ -32,9 +31,6 @@ class ProcessGroup:
         if self.device.type == "cuda":
             return bool(torch.cuda.is_bf16_supported(including_emulation=False))
         return bool(torch.cpu._is_avx512_bf16_supported())
-
-    def tensor(self, array: Floats) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
 
     def share_of(self, batch_size: int) -> int:
         if batch_size % self.size:

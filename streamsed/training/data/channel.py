@@ -7,9 +7,9 @@ from torch.nn import functional
 
 from streamsed.detection.features import FrontEnd
 from streamsed.training.data.device_random import DeviceRandom
-from streamsed.training.data.placement import uploader
 from streamsed.training.data.settings import SceneSettings
 from streamsed.training.data.variation import from_decibels
+from streamsed.training.upload import upload
 
 CUTOFFS = [hz / 16_000 for hz in (3400, 3800, 3800, 3950, 5200, 7000)]  # as shares of the sample rate
 STOP_BAND = 1e-8
@@ -21,15 +21,15 @@ class Channel:
     def __init__(self, front_end: FrontEnd, settings: SceneSettings, device: torch.device) -> None:
         self._settings, self._sample_rate = settings, front_end.settings.sample_rate
         self._second = round(1 / front_end.settings.frame_seconds)
-        band_hz, upload = np.maximum(front_end.band_hz, 1), uploader(device)
+        band_hz = np.maximum(front_end.band_hz, 1)
         turns = np.outer(1 + np.arange(len(RIPPLE_DEPTHS)), np.linspace(0, np.pi, len(band_hz)))
-        self._band_hz, self._ripples = upload(band_hz), upload(np.cos(turns) * RIPPLE_DEPTHS[:, None])
+        self._band_hz, self._ripples = upload(band_hz, device), upload(np.cos(turns) * RIPPLE_DEPTHS[:, None], device)
         # A wider band averages more bins, and so flickers less.
         widths = np.gradient(band_hz)
         freedom = np.maximum(1, 0.9 * widths * front_end.settings.window_size / self._sample_rate)
         flicker = np.random.default_rng(0).standard_gamma(freedom, (NOISE_FRAMES, len(freedom)))
-        self._white = upload(widths / widths.sum())
-        self._noise = upload(flicker / freedom) * self._white
+        self._white = upload(widths / widths.sum(), device)
+        self._noise = upload(flicker / freedom, device) * self._white
 
     def colours(self, count: int, random: DeviceRandom, strength: float = 1.0) -> Tensor:
         """(count, bands) gains"""

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from streamsed.training.upload import upload
+
 
 class DeviceRandom:
     def __init__(self, random: np.random.Generator, device: torch.device) -> None:
@@ -25,4 +27,4 @@ class DeviceRandom:
         return self.uniform(0, 1, *shape) < share
 
     def choice(self, values: Sequence[float], *shape: int) -> Tensor:
-        return torch.tensor(values, device=self.device)[self.integers(len(values), *shape)]
+        return upload(np.array(values), self.device)[self.integers(len(values), *shape)]

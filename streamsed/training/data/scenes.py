@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,11 +16,12 @@ from streamsed.simulation.activity import LONGEST_GAP_SECONDS
 from streamsed.training.data.augmenter import ALTERED, UNLABELLED, Bank, Rendering
 from streamsed.training.data.channel import Channel
 from streamsed.training.data.device_random import DeviceRandom
-from streamsed.training.data.placement import Placement, spread, uploader
+from streamsed.training.data.placement import Placement, spread
 from streamsed.training.data.scene_plan import USUAL_CLIP_FRAMES, ScenePlanner, Sounds, kinds_of
 from streamsed.training.data.settings import SLOT_FRAMES, SceneSettings
 from streamsed.training.data.table import Labelling, RenderingTable, starts_of
 from streamsed.training.data.variation import Variation
+from streamsed.training.upload import upload
 
 TINY = 1e-20
 UNSURE = -1.0  # in place of a label
@@ -51,7 +53,7 @@ class SceneMixer:
         device: torch.device,
     ) -> None:
         self._synthetic, self._classes, self._settings, self._device = synthetic, classes, settings, device
-        self._frame_seconds, self._upload = front_end.settings.frame_seconds, uploader(device)
+        self._frame_seconds, self._upload = front_end.settings.frame_seconds, partial(upload, device=device)
         self.outputs = [*classes, *sorted(self._labelled_kinds(recorded) - set(classes))]
         self._columns = {name: column for column, name in enumerate(self.outputs)}
         labellings = dict(each for bank in (recorded, synthetic) for each in self._labellings(bank))
@@ -122,21 +124,23 @@ class SceneMixer:
 
     def _shaped(self, sounds: Sounds, placement: Placement, random: DeviceRandom) -> Tensor:
         """The sounds' frames, each sound with its own pitch, colour and power."""
-        channel, upload, sound = self._channel, self._upload, placement.sound
+        channel, sound = self._channel, placement.sound
         count, bouts = len(sounds.row), int(sounds.bout.max()) + 1
-        variation = Variation(sound, placement.step, upload(sounds.kin >= 0), random)
+        variation = Variation(sound, placement.step, self._upload(sounds.kin >= 0), random)
         by_bout = channel.colours(bouts, random) * channel.pass_bands(bouts, random, 0.6)
         colours = torch.where(
-            upload(sounds.background)[:, None], channel.colours(count, random, 1.25), by_bout[upload(sounds.bout)]
+            self._upload(sounds.background)[:, None],
+            channel.colours(count, random, 1.25),
+            by_bout[self._upload(sounds.bout)],
         )
-        own, kin = (self._table.band_power[upload(rows)].float() for rows in (sounds.row, sounds.kin))
+        own, kin = (self._table.band_power[self._upload(rows)].float() for rows in (sounds.row, sounds.kin))
         colours *= variation.borrowed_colours(own, kin)
         plain = placement.spectra()
         shaped = variation.moved(variation.with_contrast(plain), self._settings.band_shift)
         shaped *= colours.index_select(0, sound)
         before, after = (plain.new_zeros(count).index_add_(0, sound, each.sum(1)) for each in (plain, shaped))
-        shaped *= (upload(sounds.power) * before / (after + TINY))[sound, None]
-        return shaped.mul_(variation.level_changes(upload(sounds.swells), plain.shape[1]))
+        shaped *= (self._upload(sounds.power) * before / (after + TINY))[sound, None]
+        return shaped.mul_(variation.level_changes(self._upload(sounds.swells), plain.shape[1]))
 
     def _interruptions(self, frames: Indices, random: np.random.Generator) -> tuple[Doubles, Doubles]:
         """Lost packets, a codec's priming, a noise gate, a mute button, or the padding of an edited clip.

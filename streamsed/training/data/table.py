@@ -10,6 +10,7 @@ from torch import Tensor
 
 from streamsed.arrays import Floats, Indices
 from streamsed.training.data.augmenter import Rendering
+from streamsed.training.upload import upload
 
 EDGE_FRAMES = 6  # a rendering fades in and out at its ends, which a loop must leave out
 ARRAYS_AT_ONCE = 500
@@ -76,5 +77,5 @@ class RenderingTable:
                 self.track_outputs[row, track], self.track_starts[row, track] = output, start
                 activity.append(active)
                 start += len(active)
-        self.unsure = torch.from_numpy(unsure).to(device)
+        self.unsure = upload(unsure, device)
         self.activity = _joined([*activity, np.zeros(self.lengths.max(), np.float32)], device)

@@ -10,6 +10,7 @@ from torch.nn import functional
 from streamsed.training.data.scenes import Scenes
 from streamsed.training.data.settings import SLOT_FRAMES
 from streamsed.training.networks.crnn import PROJECTED_UNITS
+from streamsed.training.upload import upload
 
 
 class EmbeddingLoss:
@@ -24,9 +25,7 @@ class EmbeddingLoss:
         directions = directions * np.sign(directions.sum(0))  # a resumed run must find the same ones
         spreads = np.sqrt(variances.clip(1e-12))
         basis = np.pad(directions / np.sqrt(spreads * spreads.mean()), [(0, 0), (0, PROJECTED_UNITS - len(spreads))])
-        self._mean, self._basis = (
-            torch.tensor(each, dtype=torch.float32, device=device) for each in (rows.mean(0), basis)
-        )
+        self._mean, self._basis = upload(rows.mean(0), device), upload(basis, device)
         self._steps = SLOT_FRAMES // frames_per_step
 
     def __call__(self, projector: nn.Module, embedding: Tensor, scenes: Scenes) -> Tensor:

@@ -33,8 +33,9 @@ class FrameLoss:
         near = self._widened(own) > 0
         at_edge = near & (self._widened(1 - own) > 0.5)
         weights = 1 + settings.edge_weight * functional.pad(at_edge.mT.float(), (0, labels.shape[2] - self._classes))
+        positive = labels.new_full((), settings.positive_weight)
         frames = functional.binary_cross_entropy_with_logits(
-            logits, labels, weights * known, reduction="none", pos_weight=labels.new_tensor(settings.positive_weight)
+            logits, labels, weights * known, reduction="none", pos_weight=positive
         )
         events = self._event_loss(logits[..., : self._classes].mT, own > 0.5, near | ~known[..., : self._classes].mT)
         return self.weighted(frames.mean((0, 1))) + settings.event_weight * events

@@ -23,6 +23,7 @@ from streamsed.training.networks.base import Network
 from streamsed.training.optimiser import ramp
 from streamsed.training.recipe import Recipe
 from streamsed.training.tasks.validation import window_scores
+from streamsed.training.upload import upload
 
 THRESHOLD = 0.5
 VALIDATION_BATCH = 16
@@ -84,7 +85,7 @@ class MeanTeacherTask:
     def _predict(self, network: Network, spectra: Floats, random: np.random.Generator) -> tuple[Tensor, Tensor]:
         gains = augmentation.filter_gains(len(spectra), spectra.shape[3], self._data.augmentation.filter_db, random)
         features = self._front_end.compress(spectra * gains**self._recipe.front_end.power)
-        prediction = network(self._group.tensor(features))
+        prediction = network(upload(features, self._group.device))
         return prediction.strong, prediction.weak
 
     def loss(self, networks: dict[str, Network], step: int, steps: int, random: np.random.Generator) -> Tensor:
@@ -93,11 +94,11 @@ class MeanTeacherTask:
         strong_count, weak_count = self._own_sizes[:2]
         loss = functional.binary_cross_entropy_with_logits(
             logits[:strong_count],
-            self._group.tensor(strong_labels),
+            upload(strong_labels, logits.device),
             pos_weight=logits.new_tensor(self._data.positive_weight),
         )
         weak_loss = functional.binary_cross_entropy(
-            weak[strong_count:][:weak_count], self._group.tensor(weak_labels).clamp(0, 1)
+            weak[strong_count:][:weak_count], upload(weak_labels, weak.device).clamp(0, 1)
         )
         loss = loss + self._data.weak_weight * weak_loss
         if "teacher" not in networks:

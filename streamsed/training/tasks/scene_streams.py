@@ -11,6 +11,7 @@ from streamsed.training.data.scenes import SceneMixer, Scenes
 from streamsed.training.data.settings import SLOT_FRAMES
 from streamsed.training.networks.settings import CausalSettings
 from streamsed.training.networks.timeline import StreamMemory
+from streamsed.training.upload import upload
 
 SCENE_CHUNKS = (1, 1, 1, 2, 2, 3, 4, 6, 6, 10, 24)  # a stream's scenes last this many batches
 MOST_BATCHES, ENOUGH_STREAMS = 12, 768  # batches take turns, since steps on a few scenes in a row teach little
@@ -39,7 +40,7 @@ class SceneStreams:
                 self._waiting = self._waiting or self._draw(mixer, random)
                 chunks.extend(self._waiting.pop().unbind())
         rows = torch.stack([chunks.pop(0) for chunks in streams])
-        stream_memory.restart(torch.tensor(cold, device=rows.device))
+        stream_memory.restart(upload(np.array(cold), rows.device))
         parts = zip(rows.split([shape.numel() for shape in self._shapes], 1), self._shapes, strict=True)
         return Scenes(*(part.reshape(len(rows), *shape) for part, shape in parts)), stream_memory
 

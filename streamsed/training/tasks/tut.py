@@ -20,6 +20,7 @@ from streamsed.training.networks.capsules import CapsNet
 from streamsed.training.progress import CONSOLE
 from streamsed.training.recipe import Recipe
 from streamsed.training.tasks.validation import SceneValidation
+from streamsed.training.upload import upload
 
 
 class TutTask:
@@ -50,7 +51,8 @@ class TutTask:
             self._data.batch_size,
         )
         own = order[place * size :][:size][self._group.rank :: self._group.size]
-        features, labels = (self._group.tensor(np.stack([self._chunks[at][part] for at in own])) for part in (0, 1))
+        stacked = (np.stack([self._chunks[at][part] for at in own]) for part in (0, 1))
+        features, labels = (upload(each, self._group.device) for each in stacked)
         student = networks["student"]
         assert isinstance(student, CapsNet)
         return student.loss(features, labels)

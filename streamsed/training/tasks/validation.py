@@ -20,6 +20,7 @@ from streamsed.training.data.reading import in_windows, read_features
 from streamsed.training.networks.base import Network, Prediction
 from streamsed.training.networks.timeline import StreamMemory
 from streamsed.training.recipe import Recipe
+from streamsed.training.upload import upload
 
 CELLS_AT_ONCE = 24
 WINDOWS_AT_ONCE = 8
@@ -27,7 +28,7 @@ WINDOWS_AT_ONCE = 8
 
 @torch.no_grad()
 def _predict(network: Network, features: Floats, stream_memory: StreamMemory | None = None) -> Prediction:
-    prediction: Prediction = network(torch.from_numpy(features).to(next(network.parameters()).device), stream_memory)
+    prediction: Prediction = network(upload(features, next(network.parameters()).device), stream_memory)
     return prediction
 
 
