@@ -1,7 +1,7 @@
 """Mixes batches of labelled scenes by adding power spectra, on the device that trains."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -9,23 +9,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from streamsed.arrays import Doubles, Indices
+from streamsed.arrays import Indices
 from streamsed.detection.features import FrontEnd
 from streamsed.errors import DataError
-from streamsed.simulation.activity import LONGEST_GAP_SECONDS
-from streamsed.training.data.augmenter import ALTERED, UNLABELLED, Bank, Rendering
+from streamsed.training.data.augmenter import Bank
 from streamsed.training.data.channel import Channel
 from streamsed.training.data.device_random import DeviceRandom
+from streamsed.training.data.dropouts import draw_dropouts
+from streamsed.training.data.labelling import label_renderings
 from streamsed.training.data.placement import Placement, spread
-from streamsed.training.data.scene_plan import USUAL_CLIP_FRAMES, ScenePlanner, Sounds, kinds_of
+from streamsed.training.data.scene_plan import ScenePlanner, Sounds, kinds_of
 from streamsed.training.data.settings import SLOT_FRAMES, SceneSettings
-from streamsed.training.data.table import Labelling, RenderingTable, starts_of
+from streamsed.training.data.table import RenderingTable
 from streamsed.training.data.variation import Variation
 from streamsed.training.upload import upload
 
 TINY = 1e-20
 UNSURE = -1.0  # in place of a label
-INTERRUPTED_SHARE = 0.15
 
 
 class Scenes(NamedTuple):
@@ -54,9 +54,9 @@ class SceneMixer:
     ) -> None:
         self._synthetic, self._classes, self._settings, self._device = synthetic, classes, settings, device
         self._frame_seconds, self._upload = front_end.settings.frame_seconds, partial(upload, device=device)
-        self.outputs = [*classes, *sorted(self._labelled_kinds(recorded) - set(classes))]
-        self._columns = {name: column for column, name in enumerate(self.outputs)}
-        labellings = dict(each for bank in (recorded, synthetic) for each in self._labellings(bank))
+        other_kinds = sorted(self._labelled_kinds(recorded) - set(classes))
+        self.outputs = [*classes, *other_kinds]
+        labellings = label_renderings([recorded, synthetic], classes, other_kinds, settings)
         self._table = RenderingTable(labellings, len(self.outputs), device)
         self._planner = self._planner_of(recorded)
         self._channel = Channel(front_end, settings, device)
@@ -75,23 +75,6 @@ class SceneMixer:
             raise DataError(f"the sound bank has no events/{missing[0]}: add it, or take the class out of the recipe")
         banks = recorded, self._synthetic
         return ScenePlanner(banks, self._classes, self._table, self._settings, self._frame_seconds)
-
-    def _labellings(self, bank: Bank) -> Iterator[tuple[Rendering, Labelling]]:
-        for group, kinds in bank.items():
-            for kind, sources in kinds.items():
-                for renderings in sources:
-                    yield from ((each, self._labelling(group, kind, each)) for each in renderings)
-
-    def _labelling(self, group: str, kind: str, rendering: Rendering) -> Labelling:
-        settings, columns = self._settings, self._columns
-        own = [] if group == UNLABELLED else settings.labels_of(kind)
-        active = {**rendering.also, **dict.fromkeys(own, rendering.active)}
-        doubted = {*rendering.unsure, *settings.unsure.get(rendering.unsure[-1] if kind == ALTERED else kind, ())}
-        # The teacher hears a clip's own class too, but its pauses and its echo are known to be off.
-        unsure = [columns[name] for name in doubted - {*own} if name in columns]
-        if group == UNLABELLED:  # it may be any of the kinds that are no class, since the teacher was not asked
-            unsure += range(len(self._classes), len(columns))
-        return Labelling({columns[name]: on for name, on in active.items() if name in columns}, unsure)
 
     def clips(self, count: int, frames: int, random: np.random.Generator) -> Scenes:
         """Equally long scenes, side by side."""
@@ -112,7 +95,7 @@ class SceneMixer:
         covered = weights / (spectra.view(len(weights), -1).sum(1) + TINY)
         on, unsure = placement.labels(total)
 
-        gains, kept = map(self._upload, self._interruptions(frames, random))
+        gains, kept = map(self._upload, draw_dropouts(frames, self._frame_seconds, random))
         residues = channel.residues(count, on_device) * on_device.chance(0.5, count, 1)
         spectra = channel.recorded(spectra, scene, count, on_device).mul_(gains[:, None])
         return Scenes(
@@ -128,11 +111,8 @@ class SceneMixer:
         count, bouts = len(sounds.row), int(sounds.bout.max()) + 1
         variation = Variation(sound, placement.step, self._upload(sounds.kin >= 0), random)
         by_bout = channel.colours(bouts, random) * channel.pass_bands(bouts, random, 0.6)
-        colours = torch.where(
-            self._upload(sounds.background)[:, None],
-            channel.colours(count, random, 1.25),
-            by_bout[self._upload(sounds.bout)],
-        )
+        background, bout = self._upload(sounds.background), self._upload(sounds.bout)
+        colours = torch.where(background[:, None], channel.colours(count, random, 1.25), by_bout[bout])
         own, kin = (self._table.band_power[self._upload(rows)].float() for rows in (sounds.row, sounds.kin))
         colours *= variation.borrowed_colours(own, kin)
         plain = placement.spectra()
@@ -141,21 +121,3 @@ class SceneMixer:
         before, after = (plain.new_zeros(count).index_add_(0, sound, each.sum(1)) for each in (plain, shaped))
         shaped *= (self._upload(sounds.power) * before / (after + TINY))[sound, None]
         return shaped.mul_(variation.level_changes(self._upload(sounds.swells), plain.shape[1]))
-
-    def _interruptions(self, frames: Indices, random: np.random.Generator) -> tuple[Doubles, Doubles]:
-        """Lost packets, a codec's priming, a noise gate, a mute button, or the padding of an edited clip.
-
-        For each frame: its gain, and 1 if it keeps its labels.
-        """
-        gains, kept = np.ones((2, frames.sum()))
-        interrupted = random.random(len(frames)) < INTERRUPTED_SHARE
-        for first, length in zip(starts_of(frames)[interrupted], frames[interrupted], strict=True):
-            own_gains, own_kept = gains[first : first + length], kept[first : first + length]
-            for _ in range(random.integers(1, 4)):
-                start = 0 if random.random() < 0.35 else random.integers(length)
-                stop = start + int(np.exp(random.uniform(0, np.log(0.8 * USUAL_CLIP_FRAMES))))
-                own_gains[start:stop] *= 0 if random.random() < 0.6 else 10 ** random.uniform(-7, -4)
-                own_gains[stop : stop + 1] *= 10 ** random.uniform(-4, 0)
-                if (stop - start) * self._frame_seconds > LONGEST_GAP_SECONDS or start == 0:
-                    own_kept[start:stop] = 0
-        return gains, kept

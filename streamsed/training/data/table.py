@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import batched
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,17 +9,11 @@ from torch import Tensor
 
 from streamsed.arrays import Floats, Indices
 from streamsed.training.data.augmenter import Rendering
+from streamsed.training.data.labelling import Labelling
 from streamsed.training.upload import upload
 
 EDGE_FRAMES = 6  # a rendering fades in and out at its ends, which a loop must leave out
 ARRAYS_AT_ONCE = 500
-
-
-class Labelling(NamedTuple):
-    """What a rendering says of the outputs."""
-
-    active: Mapping[int, Floats]
-    unsure: Sequence[int]
 
 
 def starts_of(lengths: Sequence[int] | Indices) -> Indices:
