@@ -12,7 +12,7 @@ import streamsed
 from streamsed.audio.media import read_audio
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import load_model
-from streamsed.detection.options import StreamOptions
+from streamsed.detection.options import RunOptions, StreamOptions
 from streamsed.evaluation.delays import median_delays
 from streamsed.evaluation.event_metrics import event_figures
 from streamsed.evaluation.labels import Label, ReportedEvent
@@ -86,7 +86,7 @@ def yamnet(shared):
 def files(shared):
     paths = [shared.bank / "dev_scenes" / "audio" / name for name in shared.truth]
     for model in map(load_model, shared.models):
-        found = dict(zip(shared.truth, score_files(Engine(model), paths), strict=True))
+        found = dict(zip(shared.truth, score_files(Engine(model, RunOptions(files=True)), paths), strict=True))
         tables = {name: FrameScores(each.edges, each.scores) for name, each in found.items()}
         classes = model.card.on_by_default
         summary = event_summary(shared.truth, {name: each.events for name, each in found.items()}, classes)

@@ -142,9 +142,9 @@ def jobs(folder: Path, sizes: argparse.Namespace) -> None:
 def cores(folder: Path, sizes: argparse.Namespace) -> None:
     """One file, with one job and with two. They take turns, and the best of three counts."""
     path = write_recording(folder / "long.wav", 3600 * sizes.hours)
-    for flags in ["--model=home"], ["--model=home-10s", "--hop=5"]:
-        one, two = np.min([[tag(path, *flags, f"--jobs={count}").seconds for count in (1, 2)] for _ in range(3)], 0)
-        print(f"{sizes.hours:g} h, {' '.join(flags)}: 1 job {one:.2f} s; 2 jobs {two:.2f} s; {one / two:.2f}x as fast")
+    for flag in "--model=home", "--model=home-10s":
+        one, two = np.min([[tag(path, flag, f"--jobs={count}").seconds for count in (1, 2)] for _ in range(3)], 0)
+        print(f"{sizes.hours:g} h, {flag}: 1 job {one:.2f} s; 2 jobs {two:.2f} s; {one / two:.2f}x as fast")
 
 
 def formats(folder: Path, sizes: argparse.Namespace) -> None:

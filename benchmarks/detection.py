@@ -88,10 +88,9 @@ def tag(shared):
                 peer_seconds = start_up + (peer_seconds - start_up) * seconds / part
             show(f"tag {name}, YAMNet", seconds=peer_seconds, times_real_time=seconds / peer_seconds)
             for model in shared.models:
-                for hop in [[], ["--hop", "5"]] if model.endswith(("-10s", "-fused")) and seconds == 3600 else [[]]:
-                    own = wall_seconds("-m", "streamsed", "tag", ours, "--model", model, *hop, repeats=repeats)
-                    figures = {"seconds": own, "times_real_time": seconds / own, "times_yamnet": peer_seconds / own}
-                    show(f"tag {name}, {' '.join([model, *hop])}", **figures)
+                own = wall_seconds("-m", "streamsed", "tag", ours, "--model", model, repeats=repeats)
+                figures = {"seconds": own, "times_real_time": seconds / own, "times_yamnet": peer_seconds / own}
+                show(f"tag {name}, {model}", **figures)
 
 
 def start(shared):

@@ -51,7 +51,7 @@ def files(given):
 
 def listen(provider, count):
     """The seconds that a step takes, and each stream's scores. One stream skips some steps, and then catches up."""
-    engine = streamsed.Engine("home", streamsed.RunOptions(provider, live=True))
+    engine = streamsed.Engine("home", streamsed.RunOptions(provider))
     sounds = {engine.open(RATE): np.roll(demo(), 997 * number) for number in range(count)}
     fed, scores, times = dict.fromkeys(sounds, 0), {stream: [] for stream in sounds}, []
     for step, stop in enumerate(range(STEP, len(demo()), STEP)):

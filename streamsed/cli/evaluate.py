@@ -6,6 +6,7 @@ from pathlib import Path
 
 from streamsed.cli.model_flags import add_model_flags, run_options, stream_options
 from streamsed.cli.truth_flags import TRUTH_HELP, add_truth_flags, read_truth
+from streamsed.detection.options import RunOptions
 from streamsed.errors import DataError, UsageError
 from streamsed.evaluation.detector_output import DetectorOutput, read_event_list, read_score_tables
 from streamsed.evaluation.labels import read_durations
@@ -62,7 +63,7 @@ def _get_detector_output(truth: Truth, arguments: argparse.Namespace) -> Detecto
     from streamsed.detection.model import load_model
     from streamsed.recordings.labelled import from_audio
 
-    running = run_options(arguments)
+    running = run_options(arguments, RunOptions(files=True))
     output = from_audio(truth, arguments.audio, Engine(load_model(arguments.model), running), options)
     output.settings["hop_seconds"] = running.hop_seconds
     return output

@@ -9,6 +9,7 @@ from streamsed.cli.model_flags import add_run_flags, run_options
 from streamsed.cli.out_model import add_out_flags, check_nothing_lost, check_out, claimed_out, save_as
 from streamsed.cli.truth_flags import TRUTH_HELP, add_truth_flags, read_truth
 from streamsed.detection.model import load_model
+from streamsed.detection.options import RunOptions
 from streamsed.errors import UsageError
 from streamsed.fusing.fitting import WEIGHTINGS
 from streamsed.fusing.fuse import fuse
@@ -46,7 +47,7 @@ def _fuse(arguments: argparse.Namespace) -> int:
         objective=arguments.objective,
         weightings=[arguments.weights] if arguments.weights else WEIGHTINGS,
         hold_out=arguments.hold_out,
-        options=run_options(arguments),
+        options=run_options(arguments, RunOptions(files=True)),
     )
     card = result.model.card
     save_as(replace(result.model, card=replace(card, description=arguments.description or card.description)), arguments)

@@ -81,7 +81,7 @@ def _make_plan(arguments: argparse.Namespace) -> "Plan":
         inputs = inputs_of_settings(settings, arguments.config, arguments.raw)
     else:
         inputs = inputs_of_flags([DEFAULT_DEVICE], [], arguments.raw)
-    run = run_options(arguments, RunOptions(settings.provider, settings.threads, settings.hop, live=True))
+    run = run_options(arguments, RunOptions(settings.provider, settings.threads, settings.hop))
     return Plan(settings, arguments.config, inputs, run, arguments.model, partial(_with_flags, arguments))
 
 

@@ -21,7 +21,9 @@ def _parse_threshold(text: str) -> tuple[str, float]:
 def add_run_flags(flags: argparse._ActionsContainer) -> None:
     flags.add_argument("--provider", choices=PROVIDERS, help="where the model runs (default: auto)")
     flags.add_argument("--threads", type=int, metavar="N", help="threads for the model (default: 1)")
-    flags.add_argument("--hop", type=float, metavar="SECONDS", help="step of a windowed model (default: 1)")
+    flags.add_argument(
+        "--hop", type=float, metavar="SECONDS", help="a window's step (default: 1 live, half a window on files)"
+    )
 
 
 def add_labels_flag(flags: argparse._ActionsContainer) -> None:

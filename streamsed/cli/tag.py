@@ -6,6 +6,7 @@ from pathlib import Path
 
 from streamsed.cli.model_flags import add_model_flags, run_options, stream_options
 from streamsed.cli.numbers import at_least
+from streamsed.detection.options import RunOptions
 from streamsed.recordings.inputs import absolute
 from streamsed.tagging.destination import Destination
 from streamsed.tagging.job import Job
@@ -62,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
         import matplotlib  # noqa: F401  (to say now, not after the first file, that it is missing)
 
     # The engine checks the options before any work is dealt out. Only a cluster's workers need its provider.
-    options = run_options(arguments)
+    options = run_options(arguments, RunOptions(files=True))
     if not arguments.cluster:
         options = replace(options, jobs=arguments.jobs or max(1, usable_cores() // max(1, options.threads)))
     own_options = replace(options, provider="cpu") if arguments.cluster else options

@@ -10,6 +10,7 @@ from streamsed.cli.out_model import add_out_flags, check_nothing_lost, check_out
 from streamsed.cli.truth_flags import TRUTH_HELP, add_truth_flags, read_truth
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import load_model
+from streamsed.detection.options import RunOptions
 from streamsed.errors import UsageError
 from streamsed.tuning.report import print_raised_thresholds, print_tuned_thresholds
 from streamsed.tuning.tune import tune_to_background, tune_to_labels
@@ -54,7 +55,8 @@ def _tune(arguments: argparse.Namespace) -> int:
     check_out(arguments.out, [model.path])
     remedy = f"choose another --out, and add --model {arguments.out} if that is the one to tune"
     check_nothing_lost(arguments.out, model, remedy)
-    engine = Engine(model, run_options(arguments))
+    # A rate of false alarms must hold for `listen`, whose shorter hop raises more of them.
+    engine = Engine(model, run_options(arguments, RunOptions(files=bool(arguments.truth))))
     if arguments.truth:
         to_labels = tune_to_labels(engine, options, read_truth(arguments), arguments.audio)
         save_as(to_labels.model, arguments)

@@ -31,7 +31,7 @@ class Detector:
         hop_seconds: float | None = None,
         calibration_db: float | None = None,
     ) -> None:
-        self._engine = Engine(model, RunOptions(provider, threads, hop_seconds, live=True))
+        self._engine = Engine(model, RunOptions(provider, threads, hop_seconds))
         self._rate, self._options = sample_rate, StreamOptions.of(labels, threshold, calibration_db)
         self._stream = self._engine.open(sample_rate, self._options)
         self._start_seconds = 0.0

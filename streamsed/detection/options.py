@@ -16,8 +16,8 @@ class RunOptions:
 
     provider: str = "auto"
     threads: int = 1
-    hop_seconds: float | None = None  # None: 1 s, or a whole window where a `whole_clips` member is not live
-    live: bool = False
+    hop_seconds: float | None = None  # of a windowed network; None leaves it to `files`
+    files: bool = False  # delay does not matter, so a long hop is the default: it is quicker and more accurate
     jobs: int = 1  # cores that patient streams may keep busy; the results do not depend on it
 
 

@@ -16,7 +16,7 @@ from streamsed.detection.session import graph_session
 from streamsed.detection.smoothing import Smoothing
 from streamsed.errors import SettingsError
 
-DEFAULT_HOP_SECONDS = 1.0
+LIVE_HOP_SECONDS = 1.0
 TRUSTED_SECONDS = 1.5  # a window's say on a frame grows with the distance from its edge, up to this
 BATCH_BY_PROVIDER = {"cpu": 1, "cuda": 32}  # on a CPU, more than one window no longer fits the cache
 
@@ -48,8 +48,8 @@ class WindowedScorer:
     def __init__(self, model: Model, number: int, options: RunOptions, embed: bool) -> None:
         member = model.card.members[number]
         assert isinstance(member, TrainedMember)
-        usual = member.span_seconds if member.whole_clips and not options.live else DEFAULT_HOP_SECONDS
-        hop_seconds = options.hop_seconds or min(usual, member.span_seconds)
+        on_files = member.span_seconds / (1 if member.whole_clips else 2)
+        hop_seconds = options.hop_seconds or (on_files if options.files else min(LIVE_HOP_SECONDS, member.span_seconds))
         self._member = member
         self._length = member.span_steps * member.scores_per_step
         longest = member.span_seconds

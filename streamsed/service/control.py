@@ -95,7 +95,7 @@ class Control:
                 if not has_reference(model, model.card.members[teaching_member(model)]):
                     raise UsageError(f"{model.name} has no reference sounds; teach it with `streamsed teach` instead")
                 with tempfile.TemporaryDirectory() as folder:
-                    result = teach(model, label, recordings(Path(folder)), options=replace(loaded.run, live=False))
+                    result = teach(model, label, recordings(Path(folder)), options=loaded.run)
                 return TaughtSound.of(name, result.model, result.taught), summarise(result)
 
             sound, summary = await self._load(learn)

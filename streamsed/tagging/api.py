@@ -102,7 +102,7 @@ def tag(
     A file that cannot be read raises AudioError. A damaged one gives what could be read, with a warning.
     """
     scan = _make_scan(path, sample_rate)
-    engine = Engine(model, RunOptions(provider, threads, hop_seconds, jobs=jobs))
+    engine = Engine(model, RunOptions(provider, threads, hop_seconds, files=True, jobs=jobs))
     _run(engine, scan, StreamOptions.of(labels, threshold, calibration_db), channel)
     return scan.events
 
@@ -122,7 +122,7 @@ def score(
 ) -> Frames:
     """The frame scores that `tag` applies its thresholds to, and with `embed` the embeddings, for the same inputs."""
     scan, options = _make_scan(path, sample_rate), StreamOptions.of(labels, None)
-    engine = Engine(model, RunOptions(provider, threads, hop_seconds, jobs=jobs), embed=embed)
+    engine = Engine(model, RunOptions(provider, threads, hop_seconds, files=True, jobs=jobs), embed=embed)
     stream = engine.open(engine.model.sample_rate, options)
     nothing = engine.step({stream: []})[stream]  # has the shapes of a sound with no frames
     edges, scores, embeddings = [np.zeros(1)], [nothing.scores], [nothing.embeddings]

@@ -74,8 +74,8 @@ class Embedder:
         member, options = model.card.members[number], options or RunOptions()
         if isinstance(member, ImportedMember):
             member = replace(member, cued=False)  # the level alone finds the sounds in a clip
-        elif not (options.hop_seconds or member.whole_clips):
-            options = replace(options, hop_seconds=member.span_seconds / HOPS_PER_WINDOW)
+        elif not options.hop_seconds:
+            options = replace(options, hop_seconds=member.span_seconds / (1 if member.whole_clips else HOPS_PER_WINDOW))
         alone = replace(model, card=member_card(replace(model.card, members=(member,)), 0))
         self._engine, self._pool_length = (
             Engine(alone, options, embed=True),

@@ -165,7 +165,7 @@ def with_best_smoothing(model: Model, truth: Labels, targets: Targets) -> Model:
     if len(model.card.members) > 1 or not any(truth.values()):
         return model
     (member,) = model.card.trained_members
-    plain = Engine(_with_member(model, member.unsmoothed()), RunOptions(hop_seconds=member.span_seconds / 2))
+    plain = Engine(_with_member(model, member.unsmoothed()), RunOptions(files=True))
     return _with_member(model, best_smoothing(score_paths(plain, truth, model.classes), truth, member, targets))
 
 

@@ -29,6 +29,19 @@ def test_the_detector_gives_what_tag_gives():
     assert rows(closed(streamsed.Detector(sample_rate=RATE), samples)) == rows(streamsed.tag(DEMO_RECORDING)) != []
 
 
+def test_a_windowed_model_slides_by_half_a_window_on_files_and_by_a_second_live(capsys):
+    def spans(events):
+        return sorted((event.label, event.onset, event.offset) for event in events)
+
+    short, long = (spans(streamsed.tag(DEMO_RECORDING, model="home-10s", hop_seconds=hop)) for hop in (1, 5))
+    assert short != long
+    assert spans(closed(streamsed.Detector(RATE, "home-10s"), demo())) == short
+    assert spans(streamsed.tag(DEMO_RECORDING, model="home-10s")) == long
+    assert main(["tag", str(DEMO_RECORDING), "--model=home-10s", "--format=jsonl"]) == 0
+    rows = map(json.loads, capsys.readouterr().out.splitlines())
+    assert sorted(row["offset"] for row in rows) == pytest.approx(sorted(offset for *_, offset in long))
+
+
 def test_the_clock_goes_on_after_a_flush():
     detector = streamsed.Detector(RATE, labels=["Speech"])
     (first,), (second,) = (closed(detector, demo()[: 5 * RATE]) for _ in range(2))

@@ -73,6 +73,14 @@ def test_the_tuned_model_does_what_was_promised(scenes, tmp_path, command):
     assert "streamsed tune" in card_text(new)
 
 
+def test_a_rate_is_met_at_the_hop_of_listen(scenes, tmp_path, command):
+    given = [scenes / "audio", "--model=home-10s", *CHOICE, "--threshold=0.01"]
+    live, files = (command("tag", *given, "--format=jsonl", *flags).out.count("\n") for flags in (["--hop=1"], []))
+    assert live != files
+    done = command("tune", "--audio", *given, "--false-alarms-per-hour=100000", "--out", tmp_path / "tuned.onnx")
+    assert f" h: {live}. " in done.out
+
+
 def test_idle_stretches_are_dropped_and_gaps_kept(tmp_path):
     """Some sound is missing in the middle of the talk."""
     quiet = np.random.default_rng(0).normal(0, 1e-4, 50 * RATE)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from streamsed.detection.engine import Engine
 from streamsed.detection.model import Model
-from streamsed.detection.options import StreamOptions
+from streamsed.detection.options import RunOptions, StreamOptions
 from streamsed.evaluation.labels import Label
 from streamsed.evaluation.pairing import Truth
 from streamsed.evaluation.results import evaluate
@@ -42,7 +42,7 @@ class Finished(NamedTuple):
 
 def _figures(model: Model, labels: Path, audio: Path, classes: Sequence[str]) -> dict[str, Any]:
     truth = Truth(labels, None, {}, skip_missing=True)
-    found = from_audio(truth, audio, Engine(model), StreamOptions(labels=tuple(classes)))
+    found = from_audio(truth, audio, Engine(model, RunOptions(files=True)), StreamOptions(labels=tuple(classes)))
     figures = evaluate(truth.labels, found.classes, scores=found.scores, events=found.events, durations=found.durations)
     return figures | {"files_missing": truth.missing}
 
