@@ -5,6 +5,7 @@ import torch
 from streamsed.detection.engine import Engine
 from streamsed.detection.features import FrontEnd
 from streamsed.detection.model import load_model
+from streamsed.detection.options import RunOptions
 from streamsed.errors import ModelError
 from streamsed.training.checkpoint import Checkpoint
 from streamsed.training.export import layers
@@ -32,7 +33,8 @@ def test_a_desed_clip_is_one_window_with_the_papers_post_processing(name, tmp_pa
     state, network = untrained(f"desed/{name}", "network.width=11")
     clip = demo()[: 10 * RATE]
     expected = window_scores(network, features_of(state, clip)[None], 7)[0][0, :, :10]
-    heard = hear(Engine(export(state, "student", tmp_path / "m.onnx")), clip, range(0, len(clip), 9000))
+    engine = Engine(export(state, "student", tmp_path / "m.onnx"), RunOptions(files=True))
+    heard = hear(engine, clip, range(0, len(clip), 9000))
     np.testing.assert_allclose(heard.scores, expected, atol=1e-4)
     for column, label in enumerate(state.recipe.classes):
         runs = np.flatnonzero(np.diff(heard.scores[:, column] > 0.5, prepend=False, append=False))
