@@ -86,7 +86,7 @@ def parsed():
 
 def main():
     arguments = parsed()
-    shared, running = Shared(arguments.shared), RunOptions("cpu", hop_seconds=arguments.hop)
+    shared, running = Shared(arguments.shared), RunOptions("cpu", hop_seconds=arguments.hop, files=True)
     groups = [group.split(",") for group in arguments.groups] or [bundled_models()]
     models = {name: load_model(name) for group in groups for name in group}
     models = dict(zip(models, prepare_models(list(models.values())), strict=True))

@@ -1,4 +1,4 @@
-"""Compares the A-weighted levels with PyOctaveBand's, and times what measuring them adds to `tag` and to feeding."""
+"""Compares the A-weighted levels with phonometry's, and times what measuring them adds to `tag` and to feeding."""
 
 import tempfile
 import time
@@ -20,7 +20,7 @@ ROUNDS = 7
 
 
 def peer_levels(sound, spans):
-    from pyoctaveband import time_weighting, weighting_filter
+    from phonometry.filters import time_weighting, weighting_filter
 
     weighted = weighting_filter(sound, PEER_RATE, "A")
     fast = time_weighting(weighted, PEER_RATE, "fast")
