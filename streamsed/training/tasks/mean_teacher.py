@@ -95,7 +95,7 @@ class MeanTeacherTask:
         loss = functional.binary_cross_entropy_with_logits(
             logits[:strong_count],
             upload(strong_labels, logits.device),
-            pos_weight=logits.new_tensor(self._data.positive_weight),
+            pos_weight=logits.new_full((), self._data.positive_weight),
         )
         weak_loss = functional.binary_cross_entropy(
             weak[strong_count:][:weak_count], upload(weak_labels, weak.device).clamp(0, 1)
